@@ -38,6 +38,7 @@ FUNCTIONS = [
     lambda x, k: tg.multinomial(np.exp(x), 2),
     lambda x, k: tg.grad(lambda p: p[0] * p[1] ** 2)((k, x[0, 0])),
     lambda x, k: tg.jvp(lambda x: np.tanh(x @ x.T), x, x * k),
+    lambda x, k: (np.add(y := x * k, y[::-1], out=y), np.add(y, y[0], out=y), np.add(y, k, out=y)),
     lambda x, k: x[:0].sum(0) + np.exp(x[:0]).T @ x[:0, 0],
 ]
 
@@ -175,6 +176,16 @@ def test_a_neuron_reads_as_if_written_by_hand():
         "    d_w = d_z * x",
         "    return d_w",
     ]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_float_is_cast_only_where_that_matters(dtype, backend):
+    def f(x, a, b, c):
+        return x * Value(a, dtype=dtype), x + Value(b), 1 / Value(c)
+
+    inputs = [(np.ones(2, dtype), 0.1 * i, 0.3 * i, 1.0 + i) for i in range(3)]
+    source = check_function(f, inputs, backend).source
+    assert [f"(x{i})" in source for i in (1, 2, 3)] == [False, False, True]
 
 
 def test_names_stay_text_in_the_source():

@@ -338,6 +338,19 @@ def test_it_takes_no_more_memory_than_eager_steps(backend):
     assert peaks[0] <= peaks[1]
 
 
+def test_tracing_a_sum_in_place_makes_no_second_array(backend):
+    def f(x):
+        y = x * 2
+        y += x
+        return y.sum()
+
+    compiled, x = tg.compile(f, backend=backend), np.ones(500_000)
+    tracemalloc.start()
+    total, peak = compiled(x), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert total == 3 * x.size and peak < 1.5 * x.nbytes
+
+
 def fitted(compile, X, y, **options):
     tg.manual_seed(0)
     model = noisy().astype(np.float64)

@@ -19,9 +19,13 @@ from tinygrad_edu.optim.bundles import BLOCK, Step
 
 def in_blocks(trace: Trace, update: Step, w: Any, g: Any, state: State) -> Any:
     """Equal to `update(w, g, state)`."""
-    if w.size <= BLOCK or not trace.is_on:
-        return update(w, g, state)
+    is_short = w.size <= BLOCK or not trace.is_on
+    new = update(w, g, state) if is_short else _on_two_numbers(trace, update, w, g, state)
+    trace.name(new, "new w")
+    return new
 
+
+def _on_two_numbers(trace: Trace, update: Step, w: Any, g: Any, state: State) -> Any:
     def on(part: Callable[[Any], Any]) -> dict[str, Any]:
         """The new state and, under "", the new weights, from this part of each vector."""
         s = State()

@@ -36,10 +36,15 @@ class Case:
         self.signature: list[Any] = []
         self.structure: Structure = None  # of the result
         self.results: list[Any] = []  # its leaves, with a line for each that the program gives
-        self.changes: list[tuple[int, bool]] = []  # a place, and whether its array is written into
+        self.written: list[int] = []  # the places whose arrays it writes into
+        self.replaced: list[int] = []  # and those that get new ones
         self.checks = self.due = 0
         self.program: Program | None = None
         self._is_simple = False
+
+    @property
+    def changes(self) -> list[int]:
+        return self.written + self.replaced
 
     def take(
         self,
@@ -65,24 +70,26 @@ class Case:
                 self.results = list(map(trace.line_of, results))
                 surveys.append(after := survey())
                 is_settled = after.key == before.key
-                changed = self._written(trace, before, tracers) if is_settled else {}
-                changed |= self._replaced(trace, before, after, tracers)
+                written = self._written(trace, before, tracers) if is_settled else {}
+                replaced = self._replaced(trace, before, after, tracers)
         finally:
             untrace(surveys, survey, originals)
-        self.changes, self.origins = list(changed), [trace.origins[x] for x in trace.lines]
-        self.listing.outputs = [*lines.among(self.results, Line), *changed.values()]
-        self.signature = trace.signature([self.results, changed, self.structure, is_settled])
+        self.written, self.replaced = list(written), list(replaced)
+        self.origins = [trace.origins[x] for x in trace.lines]
+        outputs = [self.results, written, replaced]
+        self.listing.outputs = lines.among(outputs, Line)
+        self.signature = trace.signature([outputs, self.structure, is_settled])
         copies = (x.copy() if type(x) is np.ndarray else x for x in map(sample_of, results))
         return after, unflatten(self.structure, copies)
 
     def _written(self, trace: Trace, before: Survey, tracers: list[Tracer]) -> dict[Any, Line]:
         given = self.listing.inputs
-        changed = {(i, True): x._line for i, x in enumerate(tracers) if x._line is not given[i]}
-        if any(i >= len(before.places) for i, _ in changed):
+        changed = {i: x._line for i, x in enumerate(tracers) if x._line is not given[i]}
+        if any(i >= len(before.places) for i in changed):
             trace.failure = "it writes into an argument"
             return {}
         samples = list(map(sample_of, tracers))
-        for i in (i for i, _ in changed if is_shared(samples, i)):
+        for i in (i for i in changed if is_shared(samples, i)):
             trace.failure = f"it writes into {before.places[i].path}, whose memory is shared"
         return changed
 
@@ -94,7 +101,7 @@ class Case:
         changed = {}
         for i, (place, new) in enumerate(zip(after.places, after.held(), strict=True)):
             if new is not old.get(place.path):
-                changed[i, False] = line = trace.as_line(new)
+                changed[i] = line = trace.as_line(new)
                 if line.function is not lines.given:
                     line.name = f"new {identifier(place.name)}"
         return changed
@@ -106,7 +113,7 @@ class Case:
 
     def build(self, is_native: bool) -> Program:
         results = len(self.listing.outputs) - len(self.changes)
-        donors = {results + k: i for k, (i, in_place) in enumerate(self.changes) if not in_place}
+        donors = dict(enumerate(self.replaced, results + len(self.written)))
         kind = Program
         if is_native:
             from tinygrad_edu.compiler.native.program import NativeProgram as kind
@@ -115,9 +122,12 @@ class Case:
 
     def run(self, program: Program, survey: Survey, inputs: list[Any], leaves: list[Any]) -> Tree:
         """Give the result and make the changes, or raise `Miss` and change nothing."""
-        for i, in_place in self.changes:
-            if in_place and not is_private(inputs, i) and is_shared([*inputs, *leaves], i):
+        puts: list[Action] = []
+        for i in self.written:
+            if not is_private(inputs, i) and is_shared([*inputs, *leaves], i):
                 raise lines.Miss
+            puts.append((operator.setitem, inputs[i], ...))
+        puts += map(survey.puts.__getitem__, self.replaced)
         for i in program.donated:
             if not is_private(inputs, i):
                 inputs[i] = inputs[i].copy()
@@ -126,13 +136,9 @@ class Case:
         is_done: list[bool] = []
         try:
             outputs, actions = _attempt(program, [*inputs, *map(plain, leaves)])
-            given, places = iter(outputs), survey.places
+            given = iter(outputs)
             results = [next(given) if type(x) is Line else x for x in self.results]
-            actions += [
-                (operator.setitem, inputs[i], ..., new) if in_place else (*places[i].put, new)
-                for (i, in_place), new in zip(self.changes, given, strict=False)
-            ]
-            _carry_out([*actions, (is_done.append, True)])
+            _carry_out([*actions, *map(operator.add, puts, zip(given)), (is_done.append, True)])
         finally:
             if generator and not is_done:
                 generator.state = before

@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_edu import checks
 from tinygrad_edu.compiler import lines
-from tinygrad_edu.compiler.arguments import argument_kind, has_history
+from tinygrad_edu.compiler.arguments import argument_kind
 from tinygrad_edu.compiler.cases import Case, untrace
 from tinygrad_edu.compiler.program import Program
 from tinygrad_edu.compiler.survey import Survey, can_change
@@ -66,9 +66,6 @@ class Compiled:
                 structure, [x.data.copy() if isinstance(x, Value) else x for x in leaves]
             )
         leaves, structure = flatten((args, kwargs))
-        if self._may_change_weights and any(map(has_history, leaves)):
-            self._give_up("its batch comes from tracked Values. Compute it in the model's forward")
-            return self._call(args, kwargs)
         with self._lock:
             self._calls += 1
             survey, inputs = self._state()
@@ -121,7 +118,7 @@ class Compiled:
         self._survey, case = None, Case(call, survey.key)
         function = partial(self._traced, trace)
         after, result = case.take(trace, function, survey, self._surveyed, inputs, arguments)
-        if not self._may_change_weights and any(after.places[i].is_weight for i, _ in case.changes):
+        if not self._may_change_weights and any(after.places[i].is_weight for i in case.changes):
             trace.failure = "it changes a weight. For that, use tg.compile_step"
         survivor = trace.survivor()
         strangers = [x for ref in trace.strangers.values() if (x := ref()) is not None]
@@ -135,7 +132,7 @@ class Compiled:
         elif survivor is not None:
             self._give_up(f"it stores the result of {_place(trace.origins[survivor])} for later")
         elif not trace.flaw and self._is_known(case):
-            pass
+            self._survey = None if self._why_eager else after.succeed(survey)
         elif strangers:
             self._meet(strangers)
         elif after.key != survey.key:

@@ -118,7 +118,7 @@ def expect_shape(x: Any, wanted: tuple[int, ...]) -> None:
 
 def expect_finite(x: Any) -> None:
     flat = x.ravel("K")
-    if not math.isfinite(np.dot(flat, flat)):
+    if not math.isfinite(flat.dot(flat)):
         raise Miss
 
 

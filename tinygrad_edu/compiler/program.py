@@ -142,7 +142,7 @@ def _quicker(line: Line) -> tuple[Callable[..., Any], int] | None:
     if function is np.power and alike[0] and np.isscalar(args[1]) and args[1] == 2:
         return np.square, 1
     if function is np.matmul and args[0].size < 4096 and max(len(x.shape) for x in args) <= 2:
-        return np.dot, 2
+        return np.ndarray.dot, 2
     if function in (np.sum, np.max, np.min) and line.kwargs.keys() == {"axis", "keepdims"}:
         axis, keepdims = line.kwargs.values()
         if function is np.sum and not keepdims and axis == tuple(range(len(axis))):

@@ -1,7 +1,7 @@
 """Fewer lines with the same results: fold constants, share equal lines, and drop dead ones."""
 
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def simplify(listing: Listing) -> Listing:
     for line in kept:
         line.gradient_of = current(line.gradient_of)
     outputs = list(map(current, listing.outputs))
-    alive = lines.alive(_fewer_checks(list(kept)), outputs)
+    alive = _fewer_casts(lines.alive(_fewer_checks(list(kept)), outputs), outputs)
     return Listing(listing.inputs, _copies_before_writes(alive, outputs), outputs)
 
 
@@ -176,6 +176,23 @@ def _fewer_checks(found: list[Line]) -> list[Line]:
             instead |= {check: [] for check in covered}
             instead[line] = [line, covered[0].but(lines.expect_finite, line)]
     return [new for line in found for new in instead.get(line, [line])]
+
+
+def _fewer_casts(found: list[Line], outputs: list[Line]) -> list[Line]:
+    """In arithmetic, a Python float takes the dtype of the other operand by itself."""
+    users = defaultdict(list)
+    for line in found:
+        for x in line.operands:
+            users[x].append(line)
+    for cast in (x for x in found[::-1] if x.function in (np.float32, np.float64)):
+        if getattr(number := cast.args[0], "kind", None) is float and all(
+            line.function in (np.add, np.subtract, np.multiply, np.divide)
+            and [lines.dtype_of(x) for x in line.operands if x is not cast] == [cast.dtype.name]
+            for line in users[cast]
+        ):
+            for line in users[cast]:
+                line.args = tuple(number if x is cast else x for x in line.args)
+    return lines.alive(found, outputs)
 
 
 def _copies_before_writes(found: list[Line], outputs: list[Line]) -> list[Line]:

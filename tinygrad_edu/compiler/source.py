@@ -173,12 +173,14 @@ class Writer:
             self._body += ["", f"# {title}"] * (not old or phase != old[0])
             self._body += [f"# {repr(layer.strip())[1:-1]}"] * bool(layer)
         self._section = line.section
-        self._body.append(statement)
+        self._body.append(_wrapped(statement))
 
     def _expression(self, line: Line) -> Code:
         function, args = line.function, line.args
         if function is lines.constant:
             return self.text(lines.value_of(line)[()])
+        if function in (int, float) and not line.operands:
+            return self.text(args[0])
         if sign := lines.sign_of(line):
             if len(args) == 1:
                 return _code(sign + self._within(args[0], 7), 7)

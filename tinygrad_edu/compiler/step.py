@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_edu.compiler.arguments import has_history
 from tinygrad_edu.compiler.blocks import in_blocks
 from tinygrad_edu.compiler.compiled import Compiled
 from tinygrad_edu.compiler.survey import Survey
@@ -14,7 +15,7 @@ from tinygrad_edu.compiler.tracing import Trace
 from tinygrad_edu.convert import as_numbers
 from tinygrad_edu.engine.accumulation import add_to_grads
 from tinygrad_edu.engine.conversions import seed_for
-from tinygrad_edu.engine.hook import active
+from tinygrad_edu.engine.hook import NO_TOOL, active
 from tinygrad_edu.engine.mode import recording
 from tinygrad_edu.engine.reading import grad_of
 from tinygrad_edu.engine.value import Value
@@ -23,7 +24,7 @@ from tinygrad_edu.op import plain
 from tinygrad_edu.optim.bundles import BLOCK, Bundle
 from tinygrad_edu.optim.stepping import Step
 from tinygrad_edu.standins import plumbing
-from tinygrad_edu.trees import Tree
+from tinygrad_edu.trees import Tree, flatten
 
 FLUSH_EVERY = 64  # calls
 
@@ -55,6 +56,9 @@ class CompiledStep(Compiled):
         self._forget_gradients()
         if not (type(X) is type(y) is np.ndarray):
             X, y = _as_batch(X), _as_batch(y)
+            is_free = not self._why_eager and active.hook is NO_TOOL
+            if is_free and any(map(has_history, flatten((X, y))[0])):
+                self._give_up("its batch comes from tracked Values. Compute it in forward")
         result = self._call((X, y), {})
         if self._calls % FLUSH_EVERY == 0 and not self._why_eager:
             for bundle in self._bundles():
@@ -66,7 +70,7 @@ class CompiledStep(Compiled):
             with recording(True):
                 loss, predictions = self._step(X, y, self._backward)
         finally:
-            self._weights = [*weights_of(self._step.model), *self._step.optimizer.params]
+            self._weights = list({*weights_of(self._step.model), *self._step.optimizer.params})
             self._forget_gradients()
         return (loss, predictions) if self._check else (loss,)
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from tinygrad_edu.compiler.lines import frozen
 from tinygrad_edu.engine.attributes import adoption
-from tinygrad_edu.engine.reading import op_of
+from tinygrad_edu.engine.reading import data_and_tracking, op_of
 from tinygrad_edu.engine.value import Value
 from tinygrad_edu.mistakes import is_library
 from tinygrad_edu.nn.module import Module
@@ -31,7 +31,6 @@ _OPENED = (Module, Optimizer, State, Alone, Bundle, SimpleNamespace)
 _PLAIN = (int, float, str, bytes, slice, np.dtype, type(None))
 _CONTAINERS = (list, dict, set, deque)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_TRACKED = operator.attrgetter("requires_grad")
 
 
 class Place(NamedTuple):
@@ -97,11 +96,17 @@ class Survey:
             Place(self._paths[id(value)], (setattr, *adoption(value, None)[:2]))
             for value in self._values
         ]
-        self._is_place += [True] * len(self._values) + [False] * len(self._values)
+        self.puts = [place.put for place in self.places]
+        self._is_place += [True, False] * len(self._values)
         positions = range(len(self._is_place))
         self._in_places = _picking(compress(positions, self._is_place))
         self._others = _picking(compress(positions, map(operator.not_, self._is_place)))
         self._fixed, self._kinds = self._others(self._look()), _kinds(self._rated(self.held()))
+
+    def succeed(self, older: "Survey") -> "Survey":
+        """Serve in place of one with an equal key, though this one was taken during a trace."""
+        self.key, self._kinds = older.key, older._kinds
+        return self
 
     def has(self, x: object) -> bool:
         return id(x) in self._paths
@@ -121,8 +126,7 @@ class Survey:
         return inputs if _kinds(inputs) == self._kinds else None
 
     def _look(self) -> list[Any]:
-        values = self._values
-        return [*chain.from_iterable(self._contents), *map(plain, values), *map(_TRACKED, values)]
+        return [*chain(*self._contents, *map(data_and_tracking, self._values))]
 
     def _rated(self, inputs: list[Any]) -> list[Any]:
         for i, rate in self._rates:

@@ -71,7 +71,13 @@ class Tracer(StandIn):
         return self._call(function, args, kwargs)
 
     def _call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if (out := kwargs.pop("out", None)) is not None and "where" not in kwargs:
+        out = kwargs.pop("out", None)
+        if function is np.add and out is self is args[0] and not kwargs and self._can_hold(args[1]):
+            total = self._trace.log(np.add, args, {}, self._sample)  # so += takes no more memory
+            self._trace.write(lines.assign, self, ..., total)
+            np.add(self._sample, sample_of(args[1]), out=self._sample)
+            return self
+        if out is not None and "where" not in kwargs:
             self._trace.write(lines.assign, out, ..., function(*args, **kwargs))
             return out
         kwargs |= {} if out is None else {"out": out}
@@ -83,6 +89,11 @@ class Tracer(StandIn):
             return result
         function, args, kwargs = _respelled(function, args, kwargs, result)
         return self._trace.log(function, args, kwargs, result)
+
+    def _can_hold(self, term: Any) -> bool:
+        shape = np.broadcast_shapes(self.shape, getattr(term, "shape", ()))
+        is_alike = getattr(term, "dtype", None) is self.dtype and shape == self.shape
+        return is_alike and type(self._sample) is np.ndarray
 
     # Methods
 

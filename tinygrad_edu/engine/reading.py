@@ -1,6 +1,7 @@
 """How code outside the engine reads a graph. None of these changes anything."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from tinygrad_edu.engine.graph import N, Node
 from tinygrad_edu.engine.mode import Call, unwound
@@ -41,3 +42,7 @@ def calls_of(node: Node) -> Iterator[Call]:
 def grad_of(node: Node) -> Tensor:
     """`.grad`, without the copy that would make it safe to write into."""
     return node._grad
+
+
+# `(plain(node), node.requires_grad)` in one call of C, for code that asks at every step.
+data_and_tracking: Callable[[Node], tuple[Tensor, bool]] = attrgetter("_data", "_requires_grad")

@@ -205,7 +205,7 @@ class NativeProgram(Program):
                 and args[0].size < 4096
                 and all(len(x.shape) == 2 and x.dtype == line.dtype for x in args)
             )
-            product = self._global(np.dot if is_small else np.matmul)
+            product = self._global(np.ndarray.dot if is_small else np.matmul)
             self._body.append(f"{product}({', '.join(map(self._text, (*args, line)))})")
         else:
             self._call(line)

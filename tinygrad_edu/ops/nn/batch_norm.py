@@ -32,7 +32,9 @@ def _by_input(
     x, mean, spread = _statistics(x, eps)
     shift, scale = channels.mean(g), per_channel(weight, x) / spread
     stretch = (channels.mean_product(g, x) - shift * mean) / spread**2
-    return g * scale + affine(x, -stretch * scale, (mean * stretch - shift) * scale)
+    x = affine(x, -stretch * scale, (mean * stretch - shift) * scale)
+    x += g * scale
+    return x
 
 
 def _by_weight(

@@ -63,7 +63,7 @@ def moments(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def affine(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     out = x * scale
-    if type(out) is type(shift) is np.ndarray and out.dtype == shift.dtype:
+    if isinstance(out, np.ndarray) and isinstance(shift, np.ndarray) and out.dtype == shift.dtype:
         return np.add(out, shift, out=out)
     return out + shift
 
