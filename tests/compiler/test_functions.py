@@ -10,6 +10,7 @@ import pytest
 import tinygrad_edu as tg
 from tests.compiler.twins import Counted, assert_close, check_function
 from tinygrad_edu import Value, nn
+from tinygrad_edu.compiler import cases
 
 Pair = namedtuple("Pair", "first second")
 
@@ -27,8 +28,20 @@ def overwriting(x, k):
     return row, turned, total
 
 
+def overwriting_a_join(x, k):
+    h = np.tanh(x)
+    both, one = np.concatenate([h, x]), x[0, :1] * 2
+    both[0], one[1:] = 0, x[1, :1]  # the second writes nothing
+    return h * both.sum(), one
+
+
 FUNCTIONS = [
     overwriting,
+    overwriting_a_join,
+    lambda x, k: tg.grad(lambda v: ((v[2:] + v[1:-1] + v[:-2]) ** 2).sum())(x.ravel()),
+    lambda x, k: tg.grad(lambda v: np.take(v, x.argmax(1), 1).prod())(x),
+    lambda x, k: tg.grad(lambda v: np.take_along_axis(v, x.argmax(1)[:, None], 1).prod())(x),
+    lambda x, k: (x @ [1.0, 2.0, k], [1, 2] @ x, x + range(3), np.sum(a=x * 2), (x > 0) ** 2),
     lambda x, k: {"same": x, "view": x.T[0], "text": "a", "none": None, "pair": Pair(k, [k * 2])},
     lambda x, k: (x + 1, x + 1, np.ones(3), np.broadcast_to(x.sum(), (2, 2))),
     lambda x, k: (k**2 // 0.3, -k % 2, abs(k), k > -1, x.astype(np.float32) * k),
@@ -53,11 +66,76 @@ def test_it_equals_eager_and_so_does_its_source(f, backend, rng):
 
 
 def test_results_are_the_callers_own(backend, rng):
-    compiled = tg.compile(lambda x: (x + 1, x + 1, np.ones(3), x.T, (x * 2)[0]), backend=backend)
+    compiled = tg.compile(
+        lambda x: (x + 1, x + 1, np.ones(3), x.T, (x * 2)[0], (x * 3).T.ravel()), backend=backend
+    )
     x = rng.normal(size=(2, 3))
     arrays = [x, *(array for _ in range(4) for array in compiled(x))]
     assert all(array.flags.writeable for array in arrays)
     assert not any(np.shares_memory(a, b) for i, a in enumerate(arrays) for b in arrays[:i])
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">f8", ">i4", "f2", "u1"])
+def test_unusual_dtypes(dtype, backend, rng):
+    def f(x):
+        return x * 2 + 1, np.where(x > 3, x, 0), x.astype(x.dtype.name), x.max(0)
+
+    check_function(f, [[rng.uniform(0, 9, (3, 4)).astype(dtype)] for _ in range(3)], backend)
+
+
+def test_a_power_of_whole_numbers_can_turn_into_a_float(backend):
+    inputs = [(np.ones(2), k) for k in range(4, -5, -1)]
+    check_function(lambda x, k: x * 10**k, inputs, backend)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda h, m, x: (new := 0.9 * h + x, m, new.sum()),
+        lambda h, m, x: (h * 0.5, m * x + np.flip(h), x[0]),
+        lambda h, m, x: (new := 0.9 * h + x, new.reshape(2, 3).T.ravel(), x[0]),
+    ],
+)
+def test_new_state_is_ready_when_it_is_read_and_old_state_still_there(formula, backend, rng):
+    class Leaky(nn.Module):
+        def __init__(self):
+            self.h, self.m = np.ones(6), np.ones(6)
+
+        def forward(self, x):
+            self.h, self.m, result = formula(self.h, self.m, x)
+            return result
+
+    mine, other = Leaky(), Leaky()
+    compiled = tg.compile(mine, backend=backend)
+    for x in rng.normal(size=(5, 6)):
+        assert_close((compiled(x), mine.h, mine.m), (other(x), other.h, other.m))
+
+
+def test_an_order_that_follows_memory_runs_eagerly(backend, rng):
+    compiled, x = tg.compile(lambda x: x.T.copy().ravel("K"), backend=backend), rng.random((2, 3))
+    with pytest.warns(tg.MistakeWarning, match="lies in memory"):
+        assert_close([compiled(x) for _ in range(4)], [x.T.ravel()] * 4)
+
+
+def test_a_fault_in_building_the_program_ends_in_eager_calls(backend, monkeypatch):
+    monkeypatch.setattr(cases, "simplify", lambda listing: 1 / 0)
+    compiled = tg.compile(lambda x: x + 1, backend=backend)
+    with pytest.warns(tg.MistakeWarning, match="ZeroDivisionError") as heard:
+        assert [compiled(float(i)) for i in range(5)] == [1, 2, 3, 4, 5]
+    assert len(heard) == 1
+
+
+def test_a_variable_does_not_hide_a_function_in_the_source():
+    special = pytest.importorskip("scipy.special")
+
+    def f(x):
+        erf = x * 2
+        return special.erf(erf) + special.erf(x)
+
+    compiled = tg.compile(f)
+    expected = compiled(np.ones(2))
+    exec(compiled.source, module := {})
+    assert_close(module["f"](np.ones(2)), expected)
 
 
 def test_whole_numbers_flags_and_keywords(backend):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+from tests.compiler import programs
 from tests.compiler.twins import Twins, assert_close, check_function
 from tests.nn import test_against_pytorch as layers
 from tests.ops.cases import CASES
@@ -141,6 +142,11 @@ def test_random_program(seed, backend):
     inputs = [list(rng.normal(size=(2, 3, 4)).astype(dtype)) for _ in range(3)]
     inputs += [[np.asfortranarray(inputs[0][1] * 2), inputs[1][0][::-1]]] * 3  # other layouts
     check_function(f, inputs, backend, 1e-4 if seed % 2 or "float32" in text else 1e-9)
+
+
+@pytest.mark.parametrize("check", programs.CHECKS)
+def test_random_overlapping_programs(check, backend):
+    assert sum(check(seed, backend) for seed in range(8)) > 4  # the others stay eager
 
 
 @pytest.mark.parametrize("transform", [tg.jacobian, tg.hessian, lambda f: tg.grad(tg.grad(f))])

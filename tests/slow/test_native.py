@@ -9,16 +9,43 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+from tests.compiler import programs
 from tests.compiler.test_functions import *  # noqa: F403
 from tests.compiler.test_steps import *  # noqa: F403
 from tests.compiler.test_tables import *  # noqa: F403
 from tests.compiler.twins import Twins
 from tinygrad_edu import nn, optim
+from tinygrad_edu.compiler.native import loops
 
 
 @pytest.fixture
 def backend():
     return "numba"
+
+
+def interpreted(source):
+    """A loop as plain Python, which takes no time to compile."""
+    names = {"np": np, "boolean": np.bool_, "choose": lambda condition, a, b: a if condition else b}
+    names |= {name: getattr(np, name) for name in ("float32", "float64", "int64", "exp", "tanh")}
+    names |= {"added": np.add, "larger": np.maximum, "smaller": np.minimum, "widest_vectors": int}
+    exec(source.partition("\n")[2], names)
+    return names["loop"]
+
+
+@pytest.mark.parametrize(("check", "count"), list(zip(programs.CHECKS, [150, 60, 10], strict=True)))
+@pytest.mark.parametrize("part", range(4))
+def test_the_plan_of_loops_and_memory_on_many_programs(check, count, part, monkeypatch):
+    monkeypatch.setattr(loops, "load", interpreted)
+    seeds = range(part * count, (part + 1) * count)
+    assert sum(check(seed, "numba") for seed in seeds) > 0.8 * count
+
+
+def test_a_folder_that_cannot_be_written_is_an_error(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TINYGRAD_EDU_LOOPS", str(tmp_path / "file"))
+    loops.load.cache_clear()
+    with pytest.raises(OSError, match="TINYGRAD_EDU_LOOPS"):
+        third_call(np.exp, np.ones(3))
 
 
 def third_call(f, *args):

@@ -79,6 +79,8 @@ class Compiled:
                     try:
                         return self._run(case, survey, inputs, leaves)
                     except lines.Miss:
+                        if self._why_eager:
+                            return self._call(args, kwargs)
                         survey, inputs = self._state()
             return self._trace(survey, inputs, (args, kwargs), call)
 
@@ -93,13 +95,22 @@ class Compiled:
         return Survey(self._roots, self._counters)
 
     def _run(self, case: Case, survey: Survey, inputs: list[Any], leaves: list[Any]) -> Tree:
-        program = case.program or case.build(self._is_native)
+        program = case.program or self._build(case)
         if program is not self._ready:
             self._make_ready(program)
             self._cases.sort(key=lambda other: other is not case)
         result = case.run(program, survey, inputs, leaves)
         self._last, self._wasted = case, max(self._wasted - 1 / 8, 0)
         return result
+
+    def _build(self, case: Case) -> Program:
+        try:
+            return case.build(self._is_native)
+        except OSError:
+            raise  # the folder of loops, which the user can mend
+        except Exception as error:
+            self._give_up(f"the compiler failed on it with {error!r}")
+            raise lines.Miss from error
 
     def _make_ready(self, program: Program | None) -> None:
         """Only one program holds memory at a time, and none does during an eager run."""

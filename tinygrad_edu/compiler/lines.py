@@ -178,7 +178,7 @@ def sign_of(line: Line) -> str | None:
 def dtype_of(x: Any) -> Any:
     """The name of an operand's dtype. Python's numbers have none: they take that of the others."""
     dtype = getattr(x, "dtype", None)
-    return None if dtype is None else dtype.name
+    return None if dtype is None else dtype.name if dtype.isnative else dtype.str
 
 
 def is_elementwise(line: Line) -> bool:

@@ -131,7 +131,7 @@ def _quicker(line: Line) -> tuple[Callable[..., Any], int] | None:
     function, args = line.function, line.args
     if function is lines.expect_finite and not args[0].shape:
         return _expect_finite_number, 1
-    if not args or line.dtype is None or line.dtype.kind != "f":
+    if not args or lines.dtype_of(line) not in ("float32", "float64"):
         return None
     alike = [type(x) is Line and (x.shape, x.dtype) == (line.shape, line.dtype) for x in args]
     is_zero = np.isscalar(args[-1]) and args[-1] == 0

@@ -97,7 +97,7 @@ def _unchanged(line: Line) -> list[Any]:
     if function is operator.getitem and args[0].dtype is not None and _keeps_order(args[1]):
         return [args[0], *args[0].args[:1] * (args[0].function is np.asarray)]
     if function is lines.assign and _keeps_order(args[1]):
-        return [args[2]]
+        return [args[2]] * (np.empty(line.shape, bool)[args[1]].size == line.size)
     return list(args[:1]) * (function in _CONVERSIONS)
 
 

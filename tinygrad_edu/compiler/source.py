@@ -20,7 +20,7 @@ WIDTH = 60  # of an expression. A part of a longer one gets a name.
 _ATOM = 9
 _BINDING = {"|": 2, "^": 3, "&": 4, "+": 5, "-": 5, "**": 8}
 _BINDING |= dict.fromkeys(["*", "/", "//", "%", "@"], 6)
-_TAKEN = {"np", "rng", "abs", "slice", "operator", *keyword.kwlist}
+_TAKEN = {"np", "rng", "abs", "int", "float", "slice", "operator", *keyword.kwlist}
 
 
 class Code(str):
@@ -62,10 +62,11 @@ class Writer:
             [*listing.outputs, *(x for line in self._lines for x in line.operands)]
         )
         self._parameters = list(parameters)
-        self._taken = _TAKEN | {p.strip("*").partition("=")[0] for p in parameters}
+        self._taken = _TAKEN | set(parameters)
         self._codes: dict[Line, Code] = {}
         self._names: dict[Line, str] = {}
         self._top: dict[str, None] = {"import numpy as np": None}
+        self._imported: dict[tuple[Any, str], str] = {}
         self._constants: list[str] = []
         self._body: list[str] = []
         self._section: tuple[str, str] | None = None
@@ -278,13 +279,18 @@ class Writer:
         for home in homes:
             for public, thing in vars(sys.modules.get(home or "", np)).items():
                 if thing is function or (isinstance(thing, Op) and thing.forward == function):
-                    if home != "builtins":
-                        self._top[f"from {home} import {public}"] = None
-                    self._taken.add(public)
-                    return public
+                    return public if home == "builtins" else self._import(home, public)
         name = identifier(getattr(getattr(function, "__self__", None), "name", name))
         self._top[f"# {name} is a function of your own."] = None
         return name
+
+    def _import(self, home: Any, public: str) -> str:
+        if (home, public) not in self._imported:
+            name = self._new(public) if public in self._taken else public
+            self._top[f"from {home} import {public}" + f" as {name}" * (name != public)] = None
+            self._imported[home, public] = name
+            self._taken.add(name)
+        return self._imported[home, public]
 
 
 def _bracketed(code: Code, binding: int) -> str:

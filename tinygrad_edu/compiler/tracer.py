@@ -93,7 +93,7 @@ class Tracer(StandIn):
     def _can_hold(self, term: Any) -> bool:
         shape = np.broadcast_shapes(self.shape, getattr(term, "shape", ()))
         is_alike = getattr(term, "dtype", None) is self.dtype and shape == self.shape
-        return is_alike and type(self._sample) is np.ndarray
+        return is_alike and self.ndim > 0
 
     # Methods
 
@@ -223,9 +223,12 @@ def _respelled(function: Any, args: Any, kwargs: Any, result: Any) -> tuple[Any,
     if type(x) is not Tracer or not isinstance(x._sample, np.ndarray | np.generic):
         return function, args, kwargs
     if function in (np.reshape, np.ravel, np.squeeze, np.expand_dims):
-        if not any(order != "C" for order in among((rest, kwargs), str)):
+        orders = {order.upper() for order in among((rest, kwargs), str)}
+        if orders <= {"C"}:
             _fix(rest, kwargs)
             return lines.reshape, (x, result.shape), {}
+        if orders != {"F"}:
+            x._trace.escape("the result depends on how an array lies in memory")
     elif function in (np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis):
         marked = np.empty([0, *range(2, x.ndim + 1)][: x.ndim])  # each axis has its own size
         axes = tuple(map(marked.shape.index, function(marked, *rest, **kwargs).shape))
@@ -255,8 +258,14 @@ def _operator(name: str, ufunc: np.ufunc, form: str) -> Callable[..., Any]:
             return ufunc(*args, out=self)
         samples = mapped(sample_of, args)
         result = python(*samples)
-        is_numpy = isinstance(result, (np.ndarray, np.generic))
-        return self._trace.log(ufunc if is_numpy else python, args, {}, result)
+        is_ufunc = isinstance(result, (np.ndarray, np.generic))
+        if name == "pow":
+            is_ufunc &= getattr(samples[0], "dtype", None) != "bool"  # whose ** 2 has its own dtype
+            if type(samples[0]) is type(samples[1]) is int:
+                bool(
+                    np.less(args[1], 0)
+                )  # is checked at each run, since it makes the result a float
+        return self._trace.log(ufunc if is_ufunc else python, args, {}, result)
 
     return method
 
@@ -279,7 +288,8 @@ for _name, (_ufunc, _sign) in (lines.OPERATORS | _SHIFTS).items():
     for _form in ("", "r", "i") if _is_arithmetic else ("",):
         setattr(Tracer, f"__{_form}{_name}__", _operator(_name, _ufunc, _form))
 for _names, _what in {
-    "array": "np.array, np.asarray or an untraced array's own method takes the numbers",
+    "array": "np.array, np.asarray or an outer array, as in table[y], takes the numbers. Make such "
+    "a table an attribute of the model, or use one_hot",
     "float round divmod rdivmod": "a result becomes a Python number, as in .item() or math.exp",
     "repr str format": "a result is printed",
     "reduce_ex": "a result is pickled",

@@ -103,8 +103,10 @@ class Trace:
         """Note that `function(*args, **kwargs)` gave `result`, and give that as a tracer."""
         if not self.is_on:
             return result
-        if isinstance(function, np.ufunc) and type(result) is np.ndarray:  # the usual case, quickly
-            return self.tracer(self._add(function, args, kwargs, result), result)
+        if isinstance(function, np.ufunc):
+            args = [self._asarray(x) if type(x) in (list, tuple, range) else x for x in args]
+            if type(result) is np.ndarray:  # the usual case, quickly
+                return self.tracer(self._add(function, args, kwargs, result), result)
         tracers = among((args, kwargs), Tracer)
         if not isinstance(function, np.ufunc) and function not in _ARITHMETIC:
             for count in (x for x in tracers if type(x._sample) is int):

@@ -40,7 +40,7 @@ def fuse(listing: Listing) -> list[Stage]:
     first_use: dict[Line, int] = {}
     for line in reversed(lowered(listing)):
         at = first_use.get(line, -1)
-        shape = line.args[0].shape if line.function in lines.REDUCTIONS else line.shape
+        shape = line.operands[0].shape if line.function in lines.REDUCTIONS else line.shape
         if not can_loop(line):
             stages.append(line)
         elif (

@@ -59,6 +59,8 @@ class NativeProgram(Program):
             if (donor := self._donors.get(lines.root_of(line))) is not None:
                 listing.outputs[k] = donor
                 self.donated.append(donor.args[0])
+        handed_out = (self._windows.get(x) for x in listing.outputs if x.shape)
+        assert not any(window and window.buffer.is_static for window in handed_out)
         self._arena_size = arrange(list({w.buffer: None for w in self._static}))
 
     # Planning
@@ -69,6 +71,8 @@ class NativeProgram(Program):
         """For new state that a last loop computes, the old array, which that loop may overwrite."""
         found: dict[Line, Line] = {}
         last = [s for s in stages if isinstance(s, Loop) and len(s.shape) == 1 and self._is_last(s)]
+        calls = (s for s in stages if isinstance(s, Line) and not lines.is_view(s))
+        unseen = {lines.root_of(x) for s in calls if lines.may_share(s) for x in s.operands}
         for k, i in donors.items():
             new, old, root = listing.outputs[k], listing.inputs[i], self._outputs[k]
             loop = next((loop for loop in last if root in loop.lines), None)
@@ -77,6 +81,7 @@ class NativeProgram(Program):
             ]
             if (
                 loop
+                and old not in unseen  # such as np.flip's view
                 and self._outputs.count(root) == 1
                 and (root.shape, old.size) == (loop.shape, root.size)
                 and list(old.order) == sorted(old.order)
@@ -87,8 +92,15 @@ class NativeProgram(Program):
         return found
 
     def _is_last(self, stage: Stage) -> bool:
+        """Whether it can run after the program returns, as nothing reads or copies its results."""
         users = (user for line in made_by(stage) for user in self._users[line])
-        return all(isinstance(u, Line) and lines.is_view(u) and self._is_last(u) for u in users)
+        return all(line.shape for line in made_by(stage)) and all(
+            isinstance(u, Line)
+            and lines.is_view(u)
+            and (u.function is not lines.reshape or len(u.args[0].shape) == 1)
+            and self._is_last(u)
+            for u in users
+        )
 
     def _overwrites(self, stage: Stage) -> bool:
         """Whether it is such a loop, or a view of its results. These come last."""
@@ -97,10 +109,12 @@ class NativeProgram(Program):
         return isinstance(loop, Loop) and any(line in self._donors for line in loop.lines)
 
     def _find_homes(self, stages: list[Stage]) -> dict[Line, tuple[Line, Any]]:
-        """The pieces of joins that can be computed in their place."""
+        """The pieces of joins that can be computed in their place, and will last there."""
         self._loops = {x: s for s in stages if isinstance(s, Loop) for x in s.lines}
         homes: dict[Line, tuple[Line, Any]] = {}
-        for whole in (s for s in stages if isinstance(s, Line) and s.function is join):
+        calls = [s for s in stages if isinstance(s, Line)]
+        overwritten = {line.args[0] for line in calls if line.function in lines.WRITES}
+        for whole in (x for x in calls if x.function is join and x not in overwritten):
             for index, piece in zip(whole.args[2], whole.args[3:], strict=True):
                 if len(whole.shape) == 1 and piece.function is lines.reshape:
                     piece = piece.args[0]
@@ -135,7 +149,7 @@ class NativeProgram(Program):
             assert window is not None
         else:
             order = tuple(range(len(line.shape))) if order is None else order
-            is_static = line not in self._outputs or not line.shape
+            is_static = lines.root_of(line) not in self._outputs or not line.shape
             window = Buffer(line, order, is_static, self._time, self._time).whole()
             if line in self._donors:
                 self._body.append(

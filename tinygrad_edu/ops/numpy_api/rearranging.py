@@ -13,6 +13,7 @@ import numpy as np
 from tinygrad_edu.op import Op, Tensor, Traced
 from tinygrad_edu.ops.indexing import scatter
 from tinygrad_edu.ops.registry import floats, implements
+from tinygrad_edu.standins import plumbing
 
 
 def mover(function: Callable[..., Any]) -> Callable[..., Tensor]:
@@ -20,9 +21,10 @@ def mover(function: Callable[..., Any]) -> Callable[..., Tensor]:
     name = function.__name__
 
     def move_back(g: Tensor, out: Tensor, x: Tensor, /, **settings: object) -> Tensor:
-        sources = function(np.arange(1, x.size + 1).reshape(x.shape), **settings)
+        positions = np.arange(1, x.size + 1).reshape(x.shape)
+        sources = plumbing.asarray(plumbing.call(function, positions, **settings))
         # Position 0 collects the gradient of the zeros that pad, diag and tril fill in.
-        return scatter(g, indices=((np.array(sources),),), shape=(x.size + 1,))[1:].reshape(x.shape)
+        return scatter(g, indices=((sources,),), shape=(x.size + 1,))[1:].reshape(x.shape)
 
     op = Op(name, function, move_back)
 
