@@ -125,17 +125,79 @@ def test_a_fault_in_building_the_program_ends_in_eager_calls(backend, monkeypatc
     assert len(heard) == 1
 
 
+def has_a_square_root(matrix):
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def first_or_last(x):
+    try:
+        return x[np.arange(2), (x[0] > 0) * 5]
+    except IndexError:
+        return x[-1]
+
+
+@pytest.mark.parametrize("f", [has_a_square_root, first_or_last])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_caught_error_is_a_branch(f, sign, backend):
+    compiled = tg.compile(f, backend=backend)
+    for scale in [sign] * 4 + [-2 * sign] * 4:
+        assert_close(compiled(scale * np.eye(2)), f(scale * np.eye(2)))
+
+
+def test_a_number_has_no_length(backend):
+    def f(x, k):
+        with pytest.raises(TypeError, match="no len"):
+            len(k)
+        return [(hasattr(y, "__len__"), np.iterable(y)) for y in (x, k)]
+
+    check_function(f, [(np.ones(2), 0.5)] * 3, backend)
+
+
+def test_a_branch_that_only_traces_take_ends_in_a_warning(backend):
+    compiled = tg.compile(lambda x: x / 255 if type(x) is np.ndarray else x, backend=backend)
+    with pytest.warns(tg.MistakeWarning, match="differ from eager ones"):
+        found = [compiled(np.full(2, 255.0))[0] for _ in range(40)]
+    assert found[-6:] == [1] * 6
+
+
+def inner_gradient(x):
+    h = Value(x).relu()
+    np.where(h > 0, np.sqrt(h), 0).sum().backward()
+    return h.grad
+
+
+guided = tg.primitive(lambda x: x * 1, lambda g, out, x: np.where(g > 0, g, 0))
+
+
+@pytest.mark.parametrize(
+    "f", [inner_gradient, tg.grad(lambda x: (np.where((h := guided(x)) > 0, h**0.5, 0) + h).sum())]
+)
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_the_zero_rule_holds_where_a_nan_would_not_reach_a_leaf(f, backend):
+    compiled = check_function(f, [[np.ones(2)]] * 3, backend)
+    assert_close(compiled(np.array([-1.0, 1])), f(np.array([-1.0, 1])))
+
+
+def test_a_copy_into_rows_keeps_long_sums_accurate(backend, rng):
+    x = rng.normal(100, 1, (200_000, 2)).astype(np.float32)
+    check_function(lambda x: x.T.copy().mean(1), [[x]] * 3, backend, 1e-6)
+
+
 def test_a_variable_does_not_hide_a_function_in_the_source():
     special = pytest.importorskip("scipy.special")
 
-    def f(x):
-        erf = x * 2
+    def f(x, abs):
+        erf = x * abs.__abs__()
         return special.erf(erf) + special.erf(x)
 
     compiled = tg.compile(f)
-    expected = compiled(np.ones(2))
+    expected = compiled(np.ones(2), -2.0)
     exec(compiled.source, module := {})
-    assert_close(module["f"](np.ones(2)), expected)
+    assert_close(module["f"](np.ones(2), -2.0), expected)
 
 
 def test_whole_numbers_flags_and_keywords(backend):

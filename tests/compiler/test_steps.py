@@ -16,6 +16,7 @@ from tests.compiler.twins import Twins, assert_close, mlp
 from tests.interrupts import interrupted
 from tinygrad_edu import nn, optim
 from tinygrad_edu.compiler import compiled
+from tinygrad_edu.optim.bundles import elementwise
 from tinygrad_edu.rng import generator
 
 
@@ -97,6 +98,52 @@ def test_it_runs_as_a_program(parts, backend):
         twins.settle(lambda: twins.batch(3), steps=4)
         assert twins.step()
     assert len({getattr(model, "calls", 0) for model in twins.models}) == 1
+
+
+def test_a_long_run_is_eager_only_at_its_checks(backend):
+    twins = Twins(backend, noisy, steady_adam)
+    assert [i for i in range(300) if not twins.step()] == [0, 1, 2, 34, 35, 290]
+
+
+def test_a_model_holds_its_own_optimizer(backend):
+    twins = Twins(backend, optimizer=in_groups)
+    twins.both(lambda model, optimizer: setattr(model, "optimizer", optimizer))
+    twins.settle()
+
+
+def test_a_state_with_a_float_is_reloaded(backend):
+    twins = Twins(backend, optimizer=optim.NAdam)
+    twins.settle()
+    twins.both(reloaded)
+    twins.settle()
+
+
+def own_optimizer(formula):
+    class Own(optim.Optimizer):
+        @elementwise
+        def update(self, w, g, s):
+            new, s.last = formula(w, g, s)
+            return new
+
+    return Own
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        (lambda w, g, s: (w - (2 * g - s.last) / 1000, g), ""),
+        (lambda w, g, s: (w - s.last / 1000, g if s.t % 3 else np.zeros_like(w)), ""),
+        (lambda w, g, s: (np.maximum(w - g / 1000, np.zeros(w.shape)), g), "w.shape"),
+        (lambda w, g, s: (w + tg.randn(*w.shape) * tg.rand(*w.shape) / 1000, g), "draws"),
+    ],
+)
+def test_an_elementwise_update_of_your_own_on_long_weights(formula, cause, backend):
+    twins = Twins(backend, wide, own_optimizer(formula))
+    if cause and backend == "numba":
+        with pytest.warns(tg.MistakeWarning, match=cause):
+            assert not any(twins.step() for _ in range(5))
+    else:
+        assert sum(twins.step() for _ in range(20)) > 10
 
 
 def test_attributes_that_forward_assigns_are_assigned(backend):

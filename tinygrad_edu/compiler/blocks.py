@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_edu.compiler import lines
+from tinygrad_edu.compiler.lines import Line
 from tinygrad_edu.compiler.tracer import sample_of
 from tinygrad_edu.compiler.tracing import Trace
 from tinygrad_edu.convert import Array
@@ -38,11 +40,22 @@ def _on_two_numbers(trace: Trace, update: Step, w: Any, g: Any, state: State) ->
             for name, x in on(lambda x: sample_of(x)[place]).items():  # noqa: B023
                 if np.ndim(x):
                     vectors[name][place] = x
-    start = len(trace.lines)
+    start, drawn = len(trace.lines), trace.generator.bit_generator.state
     results = on(lambda x: trace.tracer(trace.line_of(x), sample_of(x)[:2]))
-    for line in trace.lines[start:]:
-        line.shape = line.shape and w.shape
+    trace.generator.bit_generator.state = drawn
     results |= {name: trace.tracer(trace.as_line(results[name]), x) for name, x in vectors.items()}
+    for line in trace.lines[start:]:
+        _stretch(trace, line, w.shape)
     new = results.pop("")
     vars(state).update(results)
     return new
+
+
+def _stretch(trace: Trace, line: Line, shape: tuple[int, ...]) -> None:
+    if line.function is np.full and line.shape:
+        line.args = shape, *line.args[1:]
+    has_table = any(x.function is lines.constant and x.shape for x in (line, *line.operands))
+    has_size = any(type(x) is tuple and x == (2,) for x in line.args)
+    if has_table or has_size or line.function is lines.draw:
+        trace.escape("an @elementwise update draws numbers or uses w.shape. Use np.zeros_like(w)")
+    line.shape = line.shape and shape

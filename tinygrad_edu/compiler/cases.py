@@ -39,6 +39,7 @@ class Case:
         self.written: list[int] = []  # the places whose arrays it writes into
         self.replaced: list[int] = []  # and those that get new ones
         self.checks = self.due = 0
+        self.chances = 3  # to agree with an eager run, since rounding can tip a close decision
         self.program: Program | None = None
         self._is_simple = False
 
@@ -144,6 +145,24 @@ class Case:
                 generator.state = before
         return unflatten(self.structure, results)
 
+    def rehearse(self, program: Program, inputs: list[Any], leaves: list[Any]) -> list[Any]:
+        """The leaves of the result, with nothing changed."""
+        copies = [x.copy() if i in program.donated else x for i, x in enumerate(inputs)]
+        before = rng.generator().bit_generator.state
+        try:
+            outputs, actions = _attempt(program, [*copies, *map(plain, leaves)])
+        finally:
+            rng.generator().bit_generator.state = before
+        _carry_out(actions)
+        return outputs[: len(outputs) - len(self.changes)]
+
+    def agrees(self, found: list[Any], eager: Tree) -> bool:
+        """Whether a rehearsal gave this result, with much room for rounding."""
+        leaves, structure = flatten(eager)
+        pairs = zip(leaves, self.results, strict=False)
+        expected = [x for x, result in pairs if type(result) is Line]
+        return structure == self.structure and all(map(_is_near, found, expected))
+
     def source(self, name: str, parameters: list[str]) -> str:
         (_, _, positional), (_, keywords, by_keyword) = self.call[1][2]
         names = [*parameters, *(f"x{i}" for i in range(len(parameters), len(positional)))]
@@ -184,6 +203,12 @@ def _attempt(program: Program, inputs: list[Any]) -> tuple[list[Any], list[Actio
         return program.run(*inputs)
     except Exception as error:  # such as an index out of range: an eager run will say it better
         raise lines.Miss from error
+
+
+def _is_near(a: Any, b: Any) -> bool:
+    b = b * 1.0
+    scale = np.max(np.abs(b), where=np.isfinite(b), initial=1)
+    return np.shape(a) == np.shape(b) and np.allclose(a, b, 0, scale / 1000, equal_nan=True)
 
 
 def _carry_out(actions: list[Action]) -> None:

@@ -61,10 +61,7 @@ class Compiled:
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         if self._why_eager or active.hook is not NO_TOOL:  # a tool wants to see each op
-            leaves, structure = flatten(self._function(*args, **kwargs))
-            return unflatten(
-                structure, [x.data.copy() if isinstance(x, Value) else x for x in leaves]
-            )
+            return self._eagerly(args, kwargs)
         leaves, structure = flatten((args, kwargs))
         with self._lock:
             self._calls += 1
@@ -77,12 +74,32 @@ class Compiled:
             for case in self._cases:
                 if self._calls < case.due and case.state is survey.key and case.call == call:
                     try:
+                        if case.chances and case.checks > 1:
+                            found = case.rehearse(self._readied(case), inputs, leaves)
+                            return self._confirm(case, found, args, kwargs)
                         return self._run(case, survey, inputs, leaves)
                     except lines.Miss:
                         if self._why_eager:
-                            return self._call(args, kwargs)
+                            return self._eagerly(args, kwargs)
                         survey, inputs = self._state()
             return self._trace(survey, inputs, (args, kwargs), call)
+
+    def _eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
+        leaves, structure = flatten(self._function(*args, **kwargs))
+        return unflatten(structure, [x.data.copy() if isinstance(x, Value) else x for x in leaves])
+
+    def _confirm(self, case: Case, found: list[Any], args: Any, kwargs: Any) -> Tree:
+        """All traces can go the same wrong way, so each program meets a run with real arrays."""
+        self._make_ready(None)
+        result = self._eagerly(args, kwargs)
+        is_right = case.agrees(found, result)
+        case.chances = 0 if is_right else case.chances - 1
+        if not (is_right or case.chances):
+            self._give_up(
+                "its program's results differ from eager ones, so the calls so far may be wrong. "
+                "If it tests type(x) or `x is y`, use isinstance or a flag"
+            )
+        return result
 
     def _state(self) -> tuple[Survey, list[Any]]:
         while self._survey is None or (inputs := self._survey.read()) is None:
@@ -95,22 +112,24 @@ class Compiled:
         return Survey(self._roots, self._counters)
 
     def _run(self, case: Case, survey: Survey, inputs: list[Any], leaves: list[Any]) -> Tree:
-        program = case.program or self._build(case)
-        if program is not self._ready:
-            self._make_ready(program)
-            self._cases.sort(key=lambda other: other is not case)
+        program = case.program
+        if program is None or program is not self._ready:
+            program = self._readied(case)
         result = case.run(program, survey, inputs, leaves)
         self._last, self._wasted = case, max(self._wasted - 1 / 8, 0)
         return result
 
-    def _build(self, case: Case) -> Program:
+    def _readied(self, case: Case) -> Program:
         try:
-            return case.build(self._is_native)
+            program = case.program or case.build(self._is_native)
         except OSError:
             raise  # the folder of loops, which the user can mend
         except Exception as error:
             self._give_up(f"the compiler failed on it with {error!r}")
             raise lines.Miss from error
+        self._make_ready(program)
+        self._cases.sort(key=lambda other: other is not case)
+        return program
 
     def _make_ready(self, program: Program | None) -> None:
         """Only one program holds memory at a time, and none does during an eager run."""

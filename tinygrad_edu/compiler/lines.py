@@ -152,6 +152,7 @@ def transpose(x: Any, axes: tuple[int, ...]) -> Any:
 GUARDS = (expect, expect_shape, expect_finite, note)
 WRITES = (assign, add_into, add_at)  # in a trace these give a new array; `simplify` adds the copy
 REDUCTIONS = (np.sum, np.mean, np.max, np.min, np.any, np.all, np.count_nonzero)
+_EFFECTS = (draw, np.linalg.cholesky, np.linalg.inv, np.linalg.solve)  # which can test a matrix
 _MAKERS = {np.matmul, np.full, np.stack, np.concatenate, draw, *WRITES, *REDUCTIONS}
 
 # Python's operators. A line has the ufunc, unless all its operands are Python's own numbers.
@@ -244,10 +245,10 @@ def root_of(line: Line) -> Line:
 
 
 def alive(found: list[Line], outputs: list[Line]) -> list[Line]:
-    """The lines that check, draw, or lead to an output."""
+    """The lines that check, draw, may raise, or lead to an output."""
     needed, alive = set(outputs), []
     for line in reversed(found):
-        has_effect = line.function is draw or (line.function in GUARDS and line.operands)
+        has_effect = line.function in _EFFECTS or (line.function in GUARDS and line.operands)
         if (has_effect or line in needed) and line.function is not given:
             needed.update(line.operands)
             alive.append(line)

@@ -279,7 +279,8 @@ class Writer:
         for home in homes:
             for public, thing in vars(sys.modules.get(home or "", np)).items():
                 if thing is function or (isinstance(thing, Op) and thing.forward == function):
-                    return public if home == "builtins" else self._import(home, public)
+                    is_there = home == "builtins" and public not in self._parameters
+                    return public if is_there else self._import(home, public)
         name = identifier(getattr(getattr(function, "__self__", None), "name", name))
         self._top[f"# {name} is a function of your own."] = None
         return name

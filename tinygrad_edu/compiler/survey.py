@@ -177,9 +177,8 @@ class Survey:
             its_path = f"{path}.{id(key) if isinstance(key, Value) else key}"
             while its_path in self.key:  # the keys 1 and "1"
                 its_path += "'"
-            is_rate = path.startswith("optimizer") and (
-                key == "_lr" or (key == "lr" and path.endswith(".own"))
-            )
+            is_groups = "._groups." in path and path.endswith(".own")
+            is_rate = key == "_lr" if isinstance(owner, Optimizer) else is_groups and key == "lr"
             counts = isinstance(owner, State) or key == "_steps" or its_path in self._counters
             kind = kind_of(item) or (counts and item.__class__ in (int, float) and item.__class__)
             kind = kind if isinstance(container, dict | list) else None

@@ -34,6 +34,10 @@ def sample_of(x: Any) -> Any:
     return x._sample if type(x) is Tracer else x
 
 
+class _NoLength(TypeError, AttributeError):
+    """The first is what `len` of a number raises, and the second what `hasattr` listens for."""
+
+
 class Tracer(StandIn):
     __slots__ = ("__weakref__", "_base", "_line", "_sample", "_trace")
     __array_priority__ = 1000
@@ -81,7 +85,7 @@ class Tracer(StandIn):
             self._trace.write(lines.assign, out, ..., function(*args, **kwargs))
             return out
         kwargs |= {} if out is None else {"out": out}
-        result = function(*mapped(sample_of, args), **mapped(sample_of, kwargs))
+        result = self._trace.compute(function, args, kwargs)
         if function in _ASKING_LAYOUT:
             return result
         if out is not None or _writes(function, args, kwargs, result):
@@ -118,6 +122,9 @@ class Tracer(StandIn):
         result = self._sample.astype(dtype, order, copy=copy)
         if result is self._sample:
             return self
+        if order == "C" and self.size > 4096 and list(self._line.order) != sorted(self._line.order):
+            # It is a real copy, since NumPy sums along a row with less rounding than down a column.
+            return self._trace.log(np.array, (self, result.dtype), {"order": order}, result)
         return self._trace.log(lines.astype, (self, result.dtype), {}, result)
 
     def copy(self, order: str = "C") -> Any:
@@ -140,17 +147,20 @@ class Tracer(StandIn):
 
     def __getitem__(self, index: Any) -> Any:
         index = mapped(_plain_index, index)
-        result = self._sample[mapped(sample_of, index)]
+        result = self._trace.compute(operator.getitem, (self, index), {})
         return self._trace.log(operator.getitem, (self, index), {}, result)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self._trace.write(lines.assign, self, mapped(_plain_index, index), value)
 
-    def __len__(self) -> int:
-        return len(self._sample)
+    @property
+    def __len__(self) -> Any:
+        if not isinstance(self._sample, np.ndarray):
+            raise _NoLength(f"object of type {type(self._sample).__name__!r} has no len()")
+        return self._sample.__len__
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+        return map(self.__getitem__, range(len(self._sample)))
 
     def __contains__(self, x: Any) -> bool:
         return bool(np.any(self == x))
@@ -176,8 +186,9 @@ class Tracer(StandIn):
         return operator.index(self) if _is_whole(self._sample) else int(float(self))
 
     def __hash__(self) -> int:
-        hash(self._sample)
-        return hash(int(self) if _is_whole(self._sample) else float(self))
+        code = hash(self._sample)
+        self._trace.guard(lines.expect, self, self._sample)
+        return code
 
 
 def _is_whole(x: Any) -> bool:
@@ -256,12 +267,11 @@ def _operator(name: str, ufunc: np.ufunc, form: str) -> Callable[..., Any]:
         args = (*other, self) if form == "r" else (self, *other)
         if form == "i" and isinstance(self._sample, np.ndarray):
             return ufunc(*args, out=self)
-        samples = mapped(sample_of, args)
-        result = python(*samples)
+        result = self._trace.compute(python, args, {})
         is_ufunc = isinstance(result, (np.ndarray, np.generic))
         if name == "pow":
-            is_ufunc &= getattr(samples[0], "dtype", None) != "bool"  # whose ** 2 has its own dtype
-            if type(samples[0]) is type(samples[1]) is int:
+            is_ufunc &= lines.dtype_of(args[0]) != "bool"  # whose ** 2 has a dtype of its own
+            if args[0].__class__ is args[1].__class__ is int:
                 bool(
                     np.less(args[1], 0)
                 )  # is checked at each run, since it makes the result a float

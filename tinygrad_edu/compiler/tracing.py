@@ -19,6 +19,7 @@ import numpy as np
 
 from tinygrad_edu import rng
 from tinygrad_edu.atomic import commit
+from tinygrad_edu.calculus.primitive import Primitive
 from tinygrad_edu.compiler import lines
 from tinygrad_edu.compiler.lines import Line, among, frozen, mapped
 from tinygrad_edu.compiler.tracer import Tracer, sample_of
@@ -58,7 +59,7 @@ class Trace:
         self._constants: dict[Any, Line] = {}
         self._origin = ("", 0)
         self._depth = 0  # of ops within ops
-        self._generator = rng.generator()
+        self.generator = rng.generator()
         self._drawing = _Drawing(self)
 
     @property
@@ -117,6 +118,16 @@ class Trace:
             return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
         return self._result(line, result, tracers, _has_fixed_shape(line))
 
+    def compute(self, function: Any, args: Any, kwargs: Any) -> Any:
+        """The real result. If the user catches an error from it, that is a branch with no guard."""
+        try:
+            return function(*mapped(sample_of, args), **mapped(sample_of, kwargs))
+        except Exception as error:
+            if self._depth and self.is_on:
+                raise _Escape from error
+            self.flaw = f"it keeps catching {type(error).__name__}"
+            raise
+
     def _part(self, whole: Line, i: int, sample: Any, tracers: list[Tracer]) -> Any:
         line = self._add(operator.getitem, (whole, i), {}, sample)
         return self._result(line, sample, tracers, False)
@@ -154,7 +165,7 @@ class Trace:
             self.escape("a result is written into an untraced array")
         elif self.is_on:
             self._rebind(target, self._add(function, (target, index, value), {}, target._sample))
-        function(*mapped(sample_of, (target, index, value)))
+        self.compute(function, (target, index, value), {})
 
     def _rebind(self, target: Tracer, new: Line) -> None:
         if target._base is not None:
@@ -289,7 +300,7 @@ class Trace:
             if has_drawn:
                 self.escape("an op draws random numbers")
         with self.paused():
-            result = function(*mapped(sample_of, args), **mapped(sample_of, kwargs))
+            result = self.compute(function, args, kwargs)
         return self.log(function, args, kwargs, result)
 
     # In place of the engine's hook
@@ -309,6 +320,8 @@ class Trace:
 
     def _share(self, op: Op, layer: str, origin: tuple[str, int], *args: Any) -> Tensor:
         self.section, self._origin = ("backward", layer), origin
+        if isinstance(op, Primitive):  # whose rule may hide a NaN in g
+            self.require_finite(plain(args[1]))
         return op.share(*args)
 
     def _section(self) -> tuple[str, str]:
@@ -326,7 +339,7 @@ class Trace:
                 if is_wanted or g._line.gradient_of is None:
                     g._line.gradient_of = x._line
                 x._line.name = str(node.label or x._line.name)
-            if is_wanted:
+            if is_wanted or targets is None:  # after backward(), any .grad can be read
                 self.require_finite(g)
         self.section = outer
         return gradients
@@ -339,13 +352,13 @@ class _Drawing:
         self._trace = weakref.proxy(trace)
 
     def __getattr__(self, name: str) -> Any:
-        trace, method = self._trace, getattr(self._trace._generator, name)
+        trace, method = self._trace, getattr(self._trace.generator, name)
         if not callable(method) or name == "shuffle":
             trace.escape("it seeds or shuffles")
             return method
 
         def draw(*args: Any, **kwargs: Any) -> Any:
-            result = method(*mapped(sample_of, args), **mapped(sample_of, kwargs))
+            result = trace.compute(method, args, kwargs)
             return trace.log(lines.draw, (name, *args), kwargs, result)
 
         return draw

@@ -151,6 +151,8 @@ def _flush(state: State) -> None:
     """Round subnormal numbers to 0. Processors are many times slower with them, and the averages
     of a unit that gets no gradient would decay into that range and stay there.
     """
-    for value in filter(_is_array, vars(state).values()):
-        size = np.abs(value)
-        value[(size > 0) & (size < np.finfo(value.dtype).smallest_normal)] = 0
+    for name, value in vars(state).items():
+        if _is_array(value) and value.dtype.kind == "f":
+            size = np.abs(value)
+            if (tiny := (size > 0) & (size < np.finfo(value.dtype).smallest_normal)).any():
+                setattr(state, name, np.where(tiny, 0, value)[()])  # others may hold the old array
