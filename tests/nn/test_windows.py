@@ -186,3 +186,12 @@ def test_diagnose_counts_channels_as_units(rng, last):
     model[1].bias.data = np.full(6, -50)
     findings = tg.diagnose(model(rng.standard_normal((4, 2, 9))).sum(), model)
     assert any("6 of 6 units off for all 36 samples" in str(finding) for finding in findings)
+
+
+@pytest.mark.parametrize("shape", [(17, 2, 8, 8), (20, 4, 32)])
+@pytest.mark.parametrize("padding", [0, 1])
+def test_samples_that_lie_a_power_of_two_apart(shape, padding, rng):
+    conv = F.conv2d if len(shape) == 4 else F.conv1d
+    x, weight = rng.normal(size=shape), rng.normal(size=(2, shape[1], *[3] * (len(shape) - 2)))
+    one_by_one = [conv(sample[None], weight, padding=padding)[0] for sample in x]
+    assert_allclose(conv(x, weight, padding=padding), one_by_one, atol=1e-12)

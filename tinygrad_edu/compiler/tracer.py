@@ -122,7 +122,8 @@ class Tracer(StandIn):
         result = self._sample.astype(dtype, order, copy=copy)
         if result is self._sample:
             return self
-        if order == "C" and self.size > 4096 and list(self._line.order) != sorted(self._line.order):
+        is_turned = order == "C" and list(self._line.order) != sorted(self._line.order)
+        if copy and is_turned and self.size > 4096:
             # It is a real copy, since NumPy sums along a row with less rounding than down a column.
             return self._trace.log(np.array, (self, result.dtype), {"order": order}, result)
         return self._trace.log(lines.astype, (self, result.dtype), {}, result)

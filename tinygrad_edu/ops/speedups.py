@@ -54,6 +54,16 @@ def positive_part(x: Any) -> Any:
     return np.maximum(x, zeros, out=zeros)
 
 
+def spaced(x: Any) -> Any:
+    """`x.copy()`, with a gap after each matrix of its last two axes. If those lay a power of two
+    apart, they would compete for the same lines of the processor's cache.
+    """
+    length = math.prod(x.shape[-2:])
+    copy = np.empty((*x.shape[:-2], length + 16), x.dtype)[..., :length].reshape(x.shape)
+    copy[...] = x
+    return copy
+
+
 def dot(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b`, for vectors and matrices. `dot` starts sooner, but first clears its result."""
     return np.dot(a, b) if a.size < 4096 else a @ b

@@ -14,6 +14,7 @@ import numpy as np
 
 from tinygrad_edu.convert import Array
 from tinygrad_edu.ops.nn.windows import Shape, Sweep, windows_of
+from tinygrad_edu.ops.speedups import spaced
 
 BAND_BYTES = 1 << 20  # so that a band stays in the processor's cache
 BAND_COLUMNS = 2048  # at least, since each band's product reads all the weights again
@@ -63,7 +64,7 @@ def shared_columns(x: Array, sweep: Sweep, groups: int) -> Iterator[tuple[Band, 
     flat = np.moveaxis(flat.reshape(groups, -1, *flat.shape[1:]), 3, 1)  # the image's rows first
     rows, stops = sweep.stops(x.shape[2:])
     for part, first in product(_cuts(stops, BAND_COLUMNS // len(x)), range(0, rows, ROWS)):
-        copied = flat[:, first * down : (first + ROWS - 1) * down + height, ..., part, :].copy()
+        copied = spaced(flat[:, first * down : (first + ROWS - 1) * down + height, ..., part, :])
         for i in range(min(ROWS, rows - first)):
             band = ..., slice(first + i, first + i + 1), part, slice(None)
             yield band, matrices(copied[:, i * down : i * down + height], groups, 4)

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tinygrad_edu.convert import Array
+from tinygrad_edu.ops.speedups import spaced
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -59,6 +60,8 @@ def windows_of(x: Array, sweep: Sweep) -> Array:
 
     It is a view, in which windows that overlap share their memory.
     """
+    if len(x) > 16 and x[0].nbytes % 1024 == 0 and x.flags.c_contiguous:
+        x = spaced(x)  # from which the batch is moved last several times as fast
     if not any(map(any, sweep.padding)):
         return _view(np.ascontiguousarray(batch_last(x)), sweep, x.shape[2:])
     image, windows = blank(x.shape, x.dtype, sweep)
