@@ -449,3 +449,18 @@ def test_a_method_is_compiled_where_it_is_defined(backend):
     for net in [first] * 5 + [second] * 5:
         net.bias.data += 1
         assert_close(net.predict(x), net(x), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "pack", [lambda a, b: (a, b), lambda a, b: (a, "b"), lambda a, b: (a, None, b), lambda *r: [*r]]
+)
+def test_results_keep_their_containers_and_settings(pack, backend, rng):
+    inputs = [(rng.normal(size=3), rng.normal(size=3)) for _ in range(5)]
+    check_function(lambda x, y: pack(x + y, x * y), inputs, backend)
+
+
+def test_a_program_leaves_the_callers_error_settings_alone(backend):
+    compiled = check_function(lambda x: 1 / x, [(np.ones(3),)] * 5, backend)
+    with np.errstate(divide="raise"):
+        assert np.isinf(compiled(np.zeros(3))).all()
+        assert np.geterr()["divide"] == "raise"

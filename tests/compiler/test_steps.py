@@ -385,6 +385,29 @@ def test_it_takes_no_more_memory_than_eager_steps(backend):
     assert peaks[0] <= peaks[1]
 
 
+def test_comparisons_with_eager_runs_keep_no_second_copy_of_the_state(backend):
+    def peak(which):
+        twins = Twins(backend, lambda: nn.Sequential(nn.Linear(3, 9), *wide(), nn.Linear(9, 2)))
+        tracemalloc.start()
+        for _ in range(40):
+            getattr(twins, which)(*twins.batch(4))
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    def wide():
+        return nn.Linear(9, 700), nn.Linear(700, 700), nn.Linear(700, 9)
+
+    peak("compiled")  # so that loops are loaded
+    assert peak("compiled") < 1.1 * peak("eager")
+
+
+def test_a_loss_with_an_axis_is_given_as_a_float(backend):
+    twins = Twins(backend, loss=lambda out, y: ((out - y) ** 2).mean().reshape(1))
+    twins.settle(twins.batch)
+    assert type(twins.compiled(*twins.batch())) is float
+
+
 def test_tracing_a_sum_in_place_makes_no_second_array(backend):
     def f(x):
         y = x * 2

@@ -1,8 +1,12 @@
 """A traced call gets copies of its arguments, with tracers for their numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from tinygrad_edu.atomic import commit
 from tinygrad_edu.compiler.lines import mapped
@@ -14,11 +18,28 @@ from tinygrad_edu.engine.mode import mode
 from tinygrad_edu.engine.reading import grad_of, op_of
 from tinygrad_edu.engine.value import Value
 from tinygrad_edu.op import plain
-from tinygrad_edu.trees import Tree, flatten, unflatten
+from tinygrad_edu.trees import Structure, Tree, flatten, unflatten
+
+_layout = attrgetter("shape", "strides", "dtype")
+_ARRAYS = frozenset([np.ndarray])
 
 
-def argument_kind(x: Any, survey: Survey) -> Any:
-    """All that a program assumes of one of its arguments' leaves."""
+def taken_apart(args: Any, kwargs: Any, survey: Survey) -> tuple[Sequence[Any], Any]:
+    """The numbers in the arguments, and all that a program assumes of the call."""
+    if not kwargs and _ARRAYS.issuperset(map(type, args)):  # the usual case, quickly
+        return args, ([*map(_layout, args)], _positional(len(args)), mode.recording)
+    leaves, structure = flatten((args, kwargs))
+    return [*map(plain, leaves)], ([_kind(x, survey) for x in leaves], structure, mode.recording)
+
+
+@cache
+def _positional(count: int) -> Structure:
+    return flatten(((0,) * count, {}))[1]
+
+
+def _kind(x: Any, survey: Survey) -> Any:
+    if type(x) is np.ndarray:
+        return _layout(x)
     if isinstance(x, Value):
         return (kind_of(plain(x)), x.requires_grad) if _is_input(x, survey) else described(x)
     return kind_of(x) or (type(x) if type(x) in (int, float) else described(x))

@@ -2,7 +2,7 @@
 
 import operator
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import starmap
 from typing import Any
 
@@ -29,6 +29,8 @@ class Case:
     results and then the changes.
     """
 
+    program: Program  # once it is built
+
     def __init__(self, call: Any, state: dict[str, Any]) -> None:
         self.call, self.state = call, state
         self.listing = Listing([], [], [])
@@ -40,8 +42,7 @@ class Case:
         self.replaced: list[int] = []  # and those that get new ones
         self.checks = self.due = 0
         self.chances = 3  # to agree with an eager run, since rounding can tip a close decision
-        self.program: Program | None = None
-        self._is_simple = False
+        self._is_simple = self._is_tuple = False
 
     @property
     def changes(self) -> list[int]:
@@ -112,17 +113,21 @@ class Case:
             self.listing, self._is_simple = simplify(self.listing), True
         return self.listing
 
-    def build(self, is_native: bool) -> Program:
+    def build(self, is_native: bool) -> None:
+        if hasattr(self, "program"):
+            return
         results = len(self.listing.outputs) - len(self.changes)
+        row = flatten((0,) * results)[1]
+        self._is_tuple = self.structure == row and len(self.results) == results
         donors = dict(enumerate(self.replaced, results + len(self.written)))
         kind = Program
         if is_native:
             from tinygrad_edu.compiler.native.program import NativeProgram as kind
         self.program = kind(with_own_outputs(self._simplified(), results), donors)
-        return self.program
 
-    def run(self, program: Program, survey: Survey, inputs: list[Any], leaves: list[Any]) -> Tree:
+    def run(self, survey: Survey, inputs: list[Any], leaves: Sequence[Any]) -> Tree:
         """Give the result and make the changes, or raise `Miss` and change nothing."""
+        program = self.program
         puts: list[Action] = []
         for i in self.written:
             if not is_private(inputs, i) and is_shared([*inputs, *leaves], i):
@@ -136,21 +141,27 @@ class Case:
         before = generator and generator.state
         is_done: list[bool] = []
         try:
-            outputs, actions = _attempt(program, [*inputs, *map(plain, leaves)])
-            given = iter(outputs)
-            results = [next(given) if type(x) is Line else x for x in self.results]
-            _carry_out([*actions, *map(operator.add, puts, zip(given)), (is_done.append, True)])
+            outputs, actions = _attempt(program, *inputs, *leaves)
+            count = len(outputs) - len(puts)
+            actions += map(operator.add, puts, zip(outputs[count:]))
+            _carry_out([*actions, (is_done.append, True)])
         finally:
             if generator and not is_done:
                 generator.state = before
-        return unflatten(self.structure, results)
+        return tuple(outputs[:count]) if self._is_tuple else self._tree(outputs)
 
-    def rehearse(self, program: Program, inputs: list[Any], leaves: list[Any]) -> list[Any]:
+    def _tree(self, outputs: list[Any], setting: Callable[[Any], Any] = lambda x: x) -> Tree:
+        given = iter(outputs)
+        leaves = [next(given) if type(x) is Line else setting(x) for x in self.results]
+        return unflatten(self.structure, leaves)
+
+    def rehearse(self, inputs: list[Any], leaves: Sequence[Any]) -> list[Any]:
         """The leaves of the result, with nothing changed."""
+        program = self.program
         copies = [x.copy() if i in program.donated else x for i, x in enumerate(inputs)]
         before = rng.generator().bit_generator.state
         try:
-            outputs, actions = _attempt(program, [*copies, *map(plain, leaves)])
+            outputs, actions = _attempt(program, *copies, *leaves)
         finally:
             rng.generator().bit_generator.state = before
         _carry_out(actions)
@@ -173,9 +184,8 @@ class Case:
         writer = Writer(listing, names, dict(zip(listing.inputs[::-1], given[::-1], strict=False)))
 
         def returned(outputs: list[Code]) -> object:
-            rest = iter(outputs)
-            results = [next(rest) if type(x) is Line else writer.text(x) for x in self.results]
-            tree, state = unflatten(self.structure, results), list(rest)
+            tree = self._tree(outputs, writer.text)
+            state = outputs[len(outputs) - len(self.changes) :]
             return (*(tree if type(tree) is tuple else [tree]), *state) if state else tree
 
         return writer.module(name, returned)
@@ -197,8 +207,7 @@ def untrace(
         raise
 
 
-@np.errstate(all="ignore")
-def _attempt(program: Program, inputs: list[Any]) -> tuple[list[Any], list[Action]]:
+def _attempt(program: Program, *inputs: Any) -> tuple[list[Any], list[Action]]:
     try:
         return program.run(*inputs)
     except Exception as error:  # such as an index out of range: an eager run will say it better

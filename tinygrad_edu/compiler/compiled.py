@@ -6,24 +6,21 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-
 from tinygrad_edu import checks
 from tinygrad_edu.compiler import lines
-from tinygrad_edu.compiler.arguments import argument_kind
+from tinygrad_edu.compiler.arguments import taken_apart
 from tinygrad_edu.compiler.cases import Case, untrace
-from tinygrad_edu.compiler.program import Program
 from tinygrad_edu.compiler.survey import Survey, can_change
 from tinygrad_edu.compiler.tracing import Trace
 from tinygrad_edu.engine.hook import NO_TOOL, active
-from tinygrad_edu.engine.mode import mode
 from tinygrad_edu.engine.value import Value
 from tinygrad_edu.mistakes import warn
 from tinygrad_edu.trees import Tree, flatten, unflatten
 
 MAX_KEPT = 16  # traces
 CHECKS = (1, 32, 256)  # calls from one comparison with an eager run to the next
-MAX_WASTED = 48  # traces, of which every 8 compiled calls make up for one
+MAX_WASTED = 48  # traces
+PAYBACK = 8  # compiled calls, which make up for one wasted trace
 _OF_TRACES = ("_survey", "_cases", "_last", "_ready", "_lock")
 
 
@@ -45,9 +42,8 @@ class Compiled:
         self._survey: Survey | None = None
         self._cases: list[Case] = []  # the latest first
         self._last: Case | None = None
-        self._ready: Program | None = None
-        self._calls = self._unsettled = 0
-        self._wasted = 0.0
+        self._ready: Case | None = None
+        self._calls = self._unsettled = self._wasted = 0
         self._why_eager = ""
         self._lock = threading.RLock()
 
@@ -62,22 +58,22 @@ class Compiled:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         if self._why_eager or active.hook is not NO_TOOL:  # a tool wants to see each op
             return self._eagerly(args, kwargs)
-        leaves, structure = flatten((args, kwargs))
         with self._lock:
             self._calls += 1
             survey, inputs = self._state()
-            kinds = [
-                (x.shape, x.strides, x.dtype) if type(x) is np.ndarray else argument_kind(x, survey)
-                for x in leaves
-            ]
-            call = kinds, structure, mode.recording
+            leaves, call = taken_apart(args, kwargs, survey)
             for case in self._cases:
                 if self._calls < case.due and case.state is survey.key and case.call == call:
                     try:
+                        if case is not self._ready:
+                            self._make_ready(case)
                         if case.chances and case.checks > 1:
-                            found = case.rehearse(self._readied(case), inputs, leaves)
+                            found = case.rehearse(inputs, leaves)
+                            del inputs  # which would keep the old state alive
                             return self._confirm(case, found, args, kwargs)
-                        return self._run(case, survey, inputs, leaves)
+                        result = case.run(survey, inputs, leaves)
+                        self._last, self._wasted = case, self._wasted and self._wasted - 1
+                        return result
                     except lines.Miss:
                         if self._why_eager:
                             return self._eagerly(args, kwargs)
@@ -111,34 +107,22 @@ class Compiled:
     def _surveyed(self) -> Survey:
         return Survey(self._roots, self._counters)
 
-    def _run(self, case: Case, survey: Survey, inputs: list[Any], leaves: list[Any]) -> Tree:
-        program = case.program
-        if program is None or program is not self._ready:
-            program = self._readied(case)
-        result = case.run(program, survey, inputs, leaves)
-        self._last, self._wasted = case, max(self._wasted - 1 / 8, 0)
-        return result
-
-    def _readied(self, case: Case) -> Program:
-        try:
-            program = case.program or case.build(self._is_native)
-        except OSError:
-            raise  # the folder of loops, which the user can mend
-        except Exception as error:
-            self._give_up(f"the compiler failed on it with {error!r}")
-            raise lines.Miss from error
-        self._make_ready(program)
-        self._cases.sort(key=lambda other: other is not case)
-        return program
-
-    def _make_ready(self, program: Program | None) -> None:
+    def _make_ready(self, case: Case | None) -> None:
         """Only one program holds memory at a time, and none does during an eager run."""
         old, self._ready = self._ready, None
         if old:
-            old.release()
-        if program:
-            program.prepare()
-        self._ready = program
+            old.program.release()
+        if case:
+            try:
+                case.build(self._is_native)
+            except OSError:
+                raise  # the folder of loops, which the user can mend
+            except Exception as error:
+                self._give_up(f"the compiler failed on it with {error!r}")
+                raise lines.Miss from error
+            case.program.prepare()
+            self._cases.sort(key=lambda other: other is not case)
+        self._ready = case
 
     # Tracing
 
@@ -230,8 +214,8 @@ class Compiled:
         self._waste(f"{what} keeps changing")
 
     def _waste(self, why: str) -> None:
-        self._wasted += 1
-        if self._wasted > MAX_WASTED and not self._why_eager:
+        self._wasted += PAYBACK
+        if self._wasted > MAX_WASTED * PAYBACK and not self._why_eager:
             self._give_up(why)
 
     def _give_up(self, why: str) -> None:

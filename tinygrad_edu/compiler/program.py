@@ -7,6 +7,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -39,7 +40,9 @@ class Program:
         start = f"def run({', '.join(map(self._text, listing.inputs))}):"
         text = "\n    ".join([start, *self._with_deletions(f"return [{outputs}], [{actions}]")])
         exec(compile(text, "<compiled program>", "exec"), self._globals)
-        self.run: Callable[..., tuple[list[Any], list[Action]]] = self._globals.pop("run")
+        self.run: Callable[..., tuple[list[Any], list[Action]]]
+        with np.errstate(all="ignore"):  # which a copy of the context keeps, at no cost per call
+            self.run = partial(copy_context().run, self._globals.pop("run"))
 
     def prepare(self) -> None:
         """Get ready to run."""
@@ -72,6 +75,8 @@ class Program:
             text = sign + parts[0] if len(parts) == 1 else f"{parts[0]} {sign} {parts[1]}"
         elif function is operator.getitem:
             text = f"{parts[0]}[{parts[1]}]"
+        elif function is lines.transpose and args[1] == (1, 0):
+            text = f"{parts[0]}.T"
         elif function in (lines.reshape, lines.transpose, lines.astype):
             text = f"{parts[0]}.{function.__name__}({parts[1]})"
         else:

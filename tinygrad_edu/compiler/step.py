@@ -44,7 +44,8 @@ class CompiledStep(Compiled):
         self._trace_now: Trace | None = None
 
     def __call__(self, X: Any, y: Any) -> float:
-        return float(self.run(X, y)[0].item())
+        loss = self.run(X, y)[0]
+        return float(loss.item() if loss.ndim else loss)
 
     @property
     def source(self) -> str:

@@ -16,9 +16,7 @@ import numpy as np
 from tinygrad_edu.atomic import Change
 from tinygrad_edu.convert import Array
 from tinygrad_edu.engine.attributes import adoption, data_change
-from tinygrad_edu.engine.reading import (
-    grad_of,
-)
+from tinygrad_edu.engine.reading import grad_of
 from tinygrad_edu.engine.value import Value
 from tinygrad_edu.op import Tensor, plain
 from tinygrad_edu.optim.state import State
@@ -74,7 +72,7 @@ class Bundle:
         for name, value in vars(states[0]).items():
             if _is_array(value):
                 value = _joined([vars(state)[name] for state in states])
-                value = value.astype(self._params[0].dtype)
+                value = value.astype(self._params[0].dtype, copy=False)
             for place, block in blocks:
                 setattr(block, name, value[place] if _is_array(value) else value)
         return blocks
