@@ -331,7 +331,7 @@ def test_arrays_that_were_handed_out_stay_as_they_were(backend):
 
 @pytest.mark.parametrize("steps", [1, 5], ids=["while tracing", "in a program"])
 def test_ctrl_c_leaves_a_whole_step_or_none(steps, backend):
-    stride = 1499 if steps == 1 else 11
+    stride = 1499 if steps == 1 else 3
     for line in itertools.count(0, stride):
         twins = Twins(backend, wide if steps > 1 else mlp)
         for _ in range(steps):

@@ -132,7 +132,7 @@ def _can_hold(x: Line, line: Line) -> bool:
 
 
 def _quicker(line: Line) -> tuple[Callable[..., Any], int] | None:
-    """What eager code calls for this line's NumPy, and how many of the arguments that takes."""
+    """A shortcut like those of eager code, and how many of the line's arguments it takes."""
     function, args = line.function, line.args
     if function is lines.expect_finite and not args[0].shape:
         return _expect_finite_number, 1
@@ -149,11 +149,14 @@ def _quicker(line: Line) -> tuple[Callable[..., Any], int] | None:
     if function is np.matmul and args[0].size < 4096 and max(len(x.shape) for x in args) <= 2:
         return np.ndarray.dot, 2
     if function in (np.sum, np.max, np.min) and line.kwargs.keys() == {"axis", "keepdims"}:
-        axis, keepdims = line.kwargs.values()
-        if function is np.sum and not keepdims and axis == tuple(range(len(axis))):
-            return partial(speedups.sum_leading_axes, count=len(axis)), 1
-        if function is not np.min and keepdims and axis == (len(args[0].shape) - 1,):
+        (axis, keepdims), x = line.kwargs.values(), args[0]
+        is_small_matrix = len(x.shape) == 2 and x.size <= speedups.SMALL_MATRIX
+        if function is np.sum and not keepdims and axis == (0,) and is_small_matrix:
+            return np.ones(x.shape[0], x.dtype).dot, 1
+        if function is not np.min and keepdims and axis == (len(x.shape) - 1,):
             return partial(speedups.total if function is np.sum else speedups.largest, axis=-1), 1
+        if function is np.sum:
+            return partial(np.add.reduce, **line.kwargs), 1
     return None
 
 

@@ -13,6 +13,7 @@ from tinygrad_edu.op import Tensor, Traced
 from tinygrad_edu.standins import StandIn
 
 SHORT = 64  # NumPy starts a new loop for each row, which on shorter rows takes most of the time
+SMALL_MATRIX = 1 << 16  # numbers
 _BITS: dict[int, Any] = {4: np.dtype(np.int32), 8: np.dtype(np.int64)}
 
 
@@ -78,7 +79,7 @@ def total(x: Tensor, axis: Any) -> Tensor:
 
 def sum_leading_axes(x: Tensor, count: int) -> Tensor:
     """`x.sum` over its first `count` axes. On a small matrix, a product with ones is quicker."""
-    if type(x) is np.ndarray and x.ndim == 2 and count == 1 and x.size <= 1 << 16:
+    if type(x) is np.ndarray and x.ndim == 2 and count == 1 and x.size <= SMALL_MATRIX:
         return np.dot(_ones(len(x), x.dtype), x)
     return x.sum(axis=tuple(range(count)))
 
