@@ -464,3 +464,17 @@ def test_a_program_leaves_the_callers_error_settings_alone(backend):
     with np.errstate(divide="raise"):
         assert np.isinf(compiled(np.zeros(3))).all()
         assert np.geterr()["divide"] == "raise"
+
+
+@pytest.mark.parametrize(
+    ("f", "is_needed"),
+    [
+        (lambda x: (x > 0) & np.ones(3, bool), False),
+        (lambda x: (x > 0) & np.zeros(3, bool), True),
+        (lambda x: (x > 0) & np.ones((2, 3), bool), True),
+        (lambda x: x & np.ones(3, bool), True),
+    ],
+)
+def test_a_mask_of_all_true_is_dropped_only_where_it_changes_nothing(f, is_needed, backend, rng):
+    compiled = check_function(f, [(rng.integers(-9, 9, 3),) for _ in range(5)], backend)
+    assert ("&" in compiled.source) is is_needed

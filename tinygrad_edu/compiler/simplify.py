@@ -92,6 +92,8 @@ def _unchanged(line: Line) -> list[Any]:
     if function in _NEUTRAL and not line.kwargs:
         pairs = [args, args[::-1]] if function in (np.add, np.multiply) else [args]
         return [x for x, other in pairs if _uniform(other) == _NEUTRAL[function]]
+    if function is np.bitwise_and and line.dtype == bool and _uniform(args[1]):
+        return [args[0]]
     if function is lines.transpose:
         return [args[0]] * (list(args[1]) == sorted(args[1]))
     if function is operator.getitem and args[0].dtype is not None and _keeps_order(args[1]):

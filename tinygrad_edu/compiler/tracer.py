@@ -123,8 +123,8 @@ class Tracer(StandIn):
         if result is self._sample:
             return self
         is_turned = order == "C" and list(self._line.order) != sorted(self._line.order)
-        if copy and is_turned and self.size > 4096:
-            # It is a real copy, since NumPy sums along a row with less rounding than down a column.
+        if is_turned and self.size > 4096:
+            # It is a real copy, since a row is read sooner than a column, and summed more exactly.
             return self._trace.log(np.array, (self, result.dtype), {"order": order}, result)
         return self._trace.log(lines.astype, (self, result.dtype), {}, result)
 
