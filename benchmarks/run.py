@@ -1,4 +1,4 @@
-"""Time a training step in several libraries: `python benchmarks/run.py`. It takes 25 minutes.
+"""Time a training step in several libraries: `python benchmarks/run.py`. It takes 30 minutes.
 
 For each work, each library has a process of its own. They take turns, round after round.
 """
@@ -132,7 +132,7 @@ def main():
     parser.add_argument(
         "--peers", nargs="*", choices=list(LIBRARIES)[1:], default=list(LIBRARIES)[1:]
     )
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each measurement")
     arguments = parser.parse_args()
     libraries = [OURS]
