@@ -386,17 +386,17 @@ def test_it_takes_no_more_memory_than_eager_steps(backend):
 
 
 def test_comparisons_with_eager_runs_keep_no_second_copy_of_the_state(backend):
+    def model():
+        return nn.Sequential(*map(nn.Linear, (3, 9, 700, 700, 9), (9, 700, 700, 9, 2)))
+
     def peak(which):
-        twins = Twins(backend, lambda: nn.Sequential(nn.Linear(3, 9), *wide(), nn.Linear(9, 2)))
+        twins = Twins(backend, model)
         tracemalloc.start()
         for _ in range(40):
             getattr(twins, which)(*twins.batch(4))
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
-
-    def wide():
-        return nn.Linear(9, 700), nn.Linear(700, 700), nn.Linear(700, 9)
 
     peak("compiled")  # so that loops are loaded
     assert peak("compiled") < 1.1 * peak("eager")

@@ -38,6 +38,7 @@ class Case:
         self.signature: list[Any] = []
         self.structure: Structure = None  # of the result
         self.results: list[Any] = []  # its leaves, with a line for each that the program gives
+        self._result_count = 0  # of those lines
         self.written: list[int] = []  # the places whose arrays it writes into
         self.replaced: list[int] = []  # and those that get new ones
         self.checks = self.due = 0
@@ -80,6 +81,7 @@ class Case:
         self.origins = [trace.origins[x] for x in trace.lines]
         outputs = [self.results, written, replaced]
         self.listing.outputs = lines.among(outputs, Line)
+        self._result_count = len(self.listing.outputs) - len(self.changes)
         self.signature = trace.signature([outputs, self.structure, is_settled])
         copies = (x.copy() if type(x) is np.ndarray else x for x in map(sample_of, results))
         return after, unflatten(self.structure, copies)
@@ -116,7 +118,7 @@ class Case:
     def build(self, is_native: bool) -> None:
         if hasattr(self, "program"):
             return
-        results = len(self.listing.outputs) - len(self.changes)
+        results = self._result_count
         row = flatten((0,) * results)[1]
         self._is_tuple = self.structure == row and len(self.results) == results
         donors = dict(enumerate(self.replaced, results + len(self.written)))
@@ -127,7 +129,7 @@ class Case:
 
     def run(self, survey: Survey, inputs: list[Any], leaves: Sequence[Any]) -> Tree:
         """Give the result and make the changes, or raise `Miss` and change nothing."""
-        program = self.program
+        program, count = self.program, self._result_count
         puts: list[Action] = []
         for i in self.written:
             if not is_private(inputs, i) and is_shared([*inputs, *leaves], i):
@@ -142,7 +144,6 @@ class Case:
         is_done: list[bool] = []
         try:
             outputs, actions = _attempt(program, *inputs, *leaves)
-            count = len(outputs) - len(puts)
             actions += map(operator.add, puts, zip(outputs[count:]))
             _carry_out([*actions, (is_done.append, True)])
         finally:
@@ -165,7 +166,7 @@ class Case:
         finally:
             rng.generator().bit_generator.state = before
         _carry_out(actions)
-        return outputs[: len(outputs) - len(self.changes)]
+        return outputs[: self._result_count]
 
     def agrees(self, found: list[Any], eager: Tree) -> bool:
         """Whether a rehearsal gave this result, with much room for rounding."""
@@ -184,8 +185,7 @@ class Case:
         writer = Writer(listing, names, dict(zip(listing.inputs[::-1], given[::-1], strict=False)))
 
         def returned(outputs: list[Code]) -> object:
-            tree = self._tree(outputs, writer.text)
-            state = outputs[len(outputs) - len(self.changes) :]
+            tree, state = self._tree(outputs, writer.text), outputs[self._result_count :]
             return (*(tree if type(tree) is tuple else [tree]), *state) if state else tree
 
         return writer.module(name, returned)

@@ -72,7 +72,7 @@ class Compiled:
                             del inputs  # which would keep the old state alive
                             return self._confirm(case, found, args, kwargs)
                         result = case.run(survey, inputs, leaves)
-                        self._last, self._wasted = case, self._wasted and self._wasted - 1
+                        self._last, self._wasted = case, max(self._wasted - 1, 0)
                         return result
                     except lines.Miss:
                         if self._why_eager:
