@@ -365,10 +365,19 @@ def test_few_traces_are_kept_and_endless_new_ones_end_in_a_warning(backend):
             assert len(twins.compiled._cases) <= compiled.MAX_KEPT
 
 
-def test_it_takes_no_more_memory_than_eager_steps(backend):
-    def model():
-        return nn.Sequential(nn.Linear(3, 400), nn.ReLU(), nn.Linear(400, 400), nn.Linear(400, 2))
+def dense():
+    return nn.Sequential(nn.Linear(3, 400), nn.ReLU(), nn.Linear(400, 400), nn.Linear(400, 2))
 
+
+def convolutional():
+    layers = [nn.Linear(3, 64), nn.Unflatten(1, (1, 8, 8))]
+    for channels in [(1, 8), (8, 16)]:
+        layers += nn.Conv2d(*channels, 1), nn.BatchNorm2d(channels[1]), nn.ReLU(), nn.MaxPool2d(2)
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(64, 2))
+
+
+@pytest.mark.parametrize("model", [dense, convolutional])
+def test_it_takes_no_more_memory_than_eager_steps(backend, model):
     peaks, usual = [], []
     Twins(backend, model).settle(lambda: Twins(backend).batch(300))  # so that loops are loaded
     for which in ("compiled", "eager"):

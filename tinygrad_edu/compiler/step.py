@@ -17,10 +17,11 @@ from tinygrad_edu.engine.accumulation import add_to_grads
 from tinygrad_edu.engine.conversions import seed_for
 from tinygrad_edu.engine.hook import NO_TOOL, active
 from tinygrad_edu.engine.mode import recording
-from tinygrad_edu.engine.reading import grad_of
+from tinygrad_edu.engine.reading import grad_of, op_of
+from tinygrad_edu.engine.shares import Sums
 from tinygrad_edu.engine.value import Value
 from tinygrad_edu.nn.module import weights_of
-from tinygrad_edu.op import plain
+from tinygrad_edu.op import Tensor, plain
 from tinygrad_edu.optim.bundles import BLOCK, Bundle
 from tinygrad_edu.optim.stepping import Step
 from tinygrad_edu.standins import plumbing
@@ -82,10 +83,13 @@ class CompiledStep(Compiled):
                 f"The loss must give a Value, but gave a {type(loss).__name__}. Take out the "
                 ".item() or .data that leaves the graph. An eager tg.fit names its line."
             )
-        params = dict.fromkeys(self._step.optimizer.params)
-        found = active.hook.backpropagate(loss, seed_for(loss), params)
+        params, trace = dict.fromkeys(self._step.optimizer.params), self._trace_now
+        if active.hook in (NO_TOOL, trace):
+            found = (trace or NO_TOOL).backpropagate(loss, seed_for(loss), params, _Forgetful)
+        else:  # a tool wants to see each gradient
+            found = active.hook.backpropagate(loss, seed_for(loss), params)
         add_to_grads({p: found[p] for p in params if found.get(p) is not None})
-        if trace := self._trace_now:
+        if trace:
             trace.require_finite(plain(loss))
             trace.name(loss, "loss")
             trace.section = ("update", "")
@@ -121,6 +125,16 @@ class CompiledStep(Compiled):
         for p in self._weights:
             if grad_of(p) is not None:
                 p.grad = None
+
+
+class _Forgetful(Sums[Value]):
+    """Keeps only the leaves' gradients, which makes room for a trace's log."""
+
+    def total(self, node: Value) -> Tensor:
+        gradient = super().total(node)
+        if op_of(node):
+            self.totals.pop(node, None)
+        return gradient
 
 
 def _as_batch(data: Any) -> Any:

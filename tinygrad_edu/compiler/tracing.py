@@ -24,7 +24,7 @@ from tinygrad_edu.compiler import lines
 from tinygrad_edu.compiler.lines import Line, among, frozen, mapped
 from tinygrad_edu.compiler.tracer import Tracer, sample_of
 from tinygrad_edu.engine.attributes import adoption
-from tinygrad_edu.engine.graph import N, Node, clock
+from tinygrad_edu.engine.graph import N, Node, clock, topological_order
 from tinygrad_edu.engine.hook import active
 from tinygrad_edu.engine.mode import mode, unwound
 from tinygrad_edu.engine.reading import birth_of, grad_of, op_of
@@ -320,8 +320,11 @@ class Trace:
 
     def _share(self, op: Op, layer: str, origin: tuple[str, int], *args: Any) -> Tensor:
         self.section, self._origin = ("backward", layer), origin
+        g, out = map(plain, args[1:3])
+        if type(g) is type(out) is Tracer:
+            g._line.gradient_of = g._line.gradient_of or out._line
         if isinstance(op, Primitive):  # whose rule may hide a NaN in g
-            self.require_finite(plain(args[1]))
+            self.require_finite(g)
         return op.share(*args)
 
     def _section(self) -> tuple[str, str]:
@@ -329,16 +332,18 @@ class Trace:
         return self.section or ("forward", layer)
 
     def backpropagate(
-        self, output: N, seed: Tensor, targets: Collection[N] | None = None
+        self, output: N, seed: Tensor, targets: Collection[N] | None = None, *sums: Any
     ) -> dict[N, Tensor]:
         outer, wanted = self.section, set(targets or ())
-        gradients = self._hook.backpropagate(output, seed, targets)
+        gradients = self._hook.backpropagate(output, seed, targets, *sums)
+        for node in topological_order(output):
+            if node.label and type(x := plain(node)) is Tracer:
+                x._line.name = str(node.label)
         for node, gradient in gradients.items():
             is_wanted = op_of(node) is None if targets is None else node in wanted
-            if type(g := plain(gradient)) is Tracer and type(x := plain(node)) is Tracer:
-                if is_wanted or g._line.gradient_of is None:
-                    g._line.gradient_of = x._line
-                x._line.name = str(node.label or x._line.name)
+            g, x = plain(gradient), plain(node)
+            if is_wanted and type(g) is type(x) is Tracer:
+                g._line.gradient_of = x._line
             if is_wanted or targets is None:  # after backward(), any .grad can be read
                 self.require_finite(g)
         self.section = outer

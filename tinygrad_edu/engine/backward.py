@@ -17,13 +17,15 @@ from tinygrad_edu.op import Tensor
 
 
 @np.errstate(all="ignore")  # a branch that was not taken may divide by 0, and that does no harm
-def backpropagate(output: N, seed: Tensor, targets: Collection[N] | None = None) -> dict[N, Tensor]:
+def backpropagate(
+    output: N, seed: Tensor, targets: Collection[N] | None = None, sums: type[Sums[N]] = Sums
+) -> dict[N, Tensor]:
     """The gradient at each node behind `output`, given the gradient `seed` at `output` itself."""
     nodes = topological_order(output)
     wanted = set(nodes) if targets is None else leading_to(targets, nodes)
     require_unchanged(nodes, wanted, recorded=isinstance(seed, Node))
 
-    gradients = Sums({output: seed})
+    gradients = sums({output: seed})
     for node in reversed(nodes):  # so a node has all its shares before it passes any on
         g = gradients.total(node)
         for i, parent in enumerate(node._inputs):
