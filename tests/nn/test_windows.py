@@ -55,9 +55,7 @@ def resizing(rng, sides):
 )
 def test_random_settings_agree_with_pytorch(torch, monkeypatch, draw, sides):
     rng, compared = np.random.default_rng(sides), 0
-    monkeypatch.setattr(
-        columns, "BAND_BYTES", 0
-    )  # so that small images are cut up as large ones are
+    monkeypatch.setattr(columns, "BAND_BYTES", 0)  # to cut up small images as large ones are
     monkeypatch.setattr(columns, "ROWS", 2)
     monkeypatch.setattr(columns, "ROW_NUMBERS", 0)
     for _ in range(60):

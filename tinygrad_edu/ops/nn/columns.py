@@ -1,7 +1,7 @@
 """Copy windows out as the columns of matrices, quickly. A first reading can skip this file.
 
 All the columns together would be many times the size of the image. So they come one *band* at a
-time: an index into the result, and the matrix of the windows that it is made from.
+time: an index into the result, the part of each filter that it needs, and its windows as a matrix.
 """
 
 import math
@@ -21,8 +21,10 @@ BAND_COLUMNS = 2048  # at least, since each band's product reads all the weights
 ROWS = 16  # of the result, whose windows are copied together
 # One row of the result is worth a product of its own, from so many columns and so many numbers.
 ROW_COLUMNS, ROW_NUMBERS = 128, 1 << 15
+ALL = slice(None)
 
 Band: TypeAlias = tuple[EllipsisType | slice, ...]
+Columns: TypeAlias = Iterator[tuple[Band, slice, Array]]
 
 
 def matrices(x: Array, groups: int, leading: int = 1) -> Array:
@@ -36,38 +38,48 @@ def bands(windows: Array) -> Iterator[Band]:
     column_bytes = math.prod(windows.shape[: windows.ndim // 2]) * windows.itemsize
     pixels = max(BAND_BYTES // max(column_bytes, 1), BAND_COLUMNS) // max(batch, 1)
     cuts = [_cuts(n, pixels // math.prod(stops[side + 1 :])) for side, n in enumerate(stops)]
-    return ((..., *sides, slice(None)) for sides in product(*cuts))
+    return ((..., *sides, ALL) for sides in product(*cuts))
 
 
-def columns(x: Array, sweep: Sweep, groups: int) -> Iterator[tuple[Band, Array]]:
+def columns(x: Array, sweep: Sweep, groups: int) -> Columns:
     """Each band with its matrices. A column runs over (channel, *kernel)."""
     windows = windows_of(x, sweep)
     for band in bands(windows):
-        yield band, matrices(np.ascontiguousarray(windows[band]), groups, windows.ndim // 2)
+        yield band, ALL, matrices(np.ascontiguousarray(windows[band]), groups, windows.ndim // 2)
 
 
 def can_share_rows(shape: Shape, sweep: Sweep) -> bool:
     """Whether `shared_columns` applies to images of this shape, and is the quicker way."""
     overlap = len(shape) == 4 and sweep.dilation[0] == 1 and sweep.kernel[0] > sweep.stride[0]
     row = sweep.stops(shape[2:])[-1] * shape[0]
-    return overlap and row >= max(ROW_COLUMNS, ROW_NUMBERS / (shape[1] * math.prod(sweep.kernel)))
+    return (
+        overlap
+        and max(sweep.padding[0]) < sweep.kernel[0]
+        and row >= max(ROW_COLUMNS, ROW_NUMBERS / (shape[1] * math.prod(sweep.kernel)))
+    )
 
 
-def shared_columns(x: Array, sweep: Sweep, groups: int) -> Iterator[tuple[Band, Array]]:
+def shared_columns(x: Array, sweep: Sweep, groups: int) -> Columns:
     """Like `columns`, but a column runs over (kernel row, channel, kernel column).
 
     In that order, the matrices of neighbouring rows of the result overlap, just as their windows
     do. So each row of the image is copied out once, and not once for each row of the kernel.
+    Rows of padding would add nothing, and are left out.
     """
-    (height, width), (down, across) = sweep.kernel, sweep.stride
-    flat = windows_of(x, sweep._replace(kernel=(1, width), stride=(1, across)))[:, 0]
+    (height, width), (down, across), dilation, ((top, _), ends) = sweep
+    flat = windows_of(x, Sweep((1, width), (1, across), dilation, ((0, 0), ends)))[:, 0]
     flat = np.moveaxis(flat.reshape(groups, -1, *flat.shape[1:]), 3, 1)  # the image's rows first
     rows, stops = sweep.stops(x.shape[2:])
     for part, first in product(_cuts(stops, BAND_COLUMNS // len(x)), range(0, rows, ROWS)):
-        copied = spaced(flat[:, first * down : (first + ROWS - 1) * down + height, ..., part, :])
-        for i in range(min(ROWS, rows - first)):
-            band = ..., slice(first + i, first + i + 1), part, slice(None)
-            yield band, matrices(copied[:, i * down : i * down + height], groups, 4)
+        starts = range(-top, rows * down - top, down)[first : first + ROWS]  # of their windows
+        offset = max(starts[0], 0)
+        copied = spaced(flat[:, offset : starts[-1] + height, ..., part, :])
+        for i, start in enumerate(starts, first):
+            inside = slice(max(start, 0) - offset, start + height - offset)
+            matrix = matrices(copied[:, inside], groups, 4)
+            skipped = max(-start, 0) * flat.shape[2] * width
+            needed = slice(skipped, skipped + matrix.shape[1])
+            yield (..., slice(i, i + 1), part, ALL), needed, matrix
 
 
 def split(sweep: Sweep, shape: Shape) -> tuple[Sweep, Sweep] | None:

@@ -19,6 +19,7 @@ from tinygrad_edu.convert import Array
 from tinygrad_edu.op import Op
 from tinygrad_edu.ops.nn.channels import bias_rule, per_channel
 from tinygrad_edu.ops.nn.columns import (
+    ALL,
     bands,
     can_share_rows,
     columns,
@@ -33,8 +34,8 @@ def _conv(x: Array, weight: Array, *bias: Array, sweep: Sweep, groups: int) -> A
     y = np.empty((len(weight), *sweep.stops(x.shape[2:]), len(x)), np.result_type(x, weight, *bias))
     shared = can_share_rows(x.shape, sweep)
     filters = matrices(weight.swapaxes(1, 2) if shared else weight, groups)
-    for band, windows in (shared_columns if shared else columns)(x, sweep, groups):
-        np.matmul(filters, windows, out=matrices(y[band], groups))
+    for band, needed, windows in (shared_columns if shared else columns)(x, sweep, groups):
+        np.matmul(filters[..., needed], windows, out=matrices(y[band], groups))
     return _add_bias(batch_first(y), *bias)
 
 
@@ -48,13 +49,13 @@ def _conv_transpose(
         filters = weight.reshape(groups, -1, *weight.shape[1:])[:, :, :, ::-1]
         filters = matrices(filters.transpose(0, 2, 4, 3, 1), groups, 3)
         x, windows = blank(shape, dtype, sweep)
-        pairs = shared_columns(y, down, groups)
+        cuts = shared_columns(y, down, groups)
     else:
         filters, y = matrices(weight, groups).mT, np.ascontiguousarray(batch_last(y))
         x, windows = blank(shape, dtype, sweep)
-        pairs = ((band, matrices(y[band], groups)) for band in bands(windows))
-    for band, matrix in pairs:
-        parts = (filters @ matrix).reshape(windows[band].shape)
+        cuts = ((band, ALL, matrices(y[band], groups)) for band in bands(windows))
+    for band, needed, matrix in cuts:
+        parts = (filters[..., needed] @ matrix).reshape(windows[band].shape)
         for pixels, part in zip(places(windows[band]), places(parts), strict=True):
             pixels += part  # place by place, since the windows overlap
     return _add_bias(x, *bias)
@@ -63,13 +64,13 @@ def _conv_transpose(
 def _conv_weight(x: Array, y: Array, *, sweep: Sweep, groups: int) -> Array:
     y, channels = np.ascontiguousarray(batch_last(y)), x.shape[1] // groups
     if can_share_rows(x.shape, sweep):  # likewise for speed alone
-        pairs, (height, width) = shared_columns(x, sweep, groups), sweep.kernel
-        weight: Array = reduce(
-            iadd, (windows @ matrices(y[band], groups).mT for band, windows in pairs)
-        )
-        return weight.mT.reshape(len(y), height, channels, width).swapaxes(1, 2).copy()
-    pairs = columns(x, sweep, groups)
-    weight = reduce(iadd, (matrices(y[band], groups) @ windows.mT for band, windows in pairs))
+        height, width = sweep.kernel
+        sums = np.zeros((groups, height * channels * width, len(y) // groups), np.result_type(x, y))
+        for band, needed, windows in shared_columns(x, sweep, groups):
+            sums[:, needed] += windows @ matrices(y[band], groups).mT
+        return sums.mT.reshape(len(y), height, channels, width).swapaxes(1, 2).copy()
+    cuts = columns(x, sweep, groups)
+    weight: Array = reduce(iadd, (matrices(y[band], groups) @ cut.mT for band, _, cut in cuts))
     return weight.reshape(len(y), channels, *sweep.kernel)
 
 
