@@ -1,7 +1,7 @@
 """Run a function once on arrays that log each NumPy call, and from then on run the log.
 
     trace       tracer, tracing, blocks     the calls
-                survey, arguments           what must stay true for them to be right
+                survey, reader, arguments   what must stay true for them to be right
     simplify    lines, simplify             fewer calls, with the same results
     write       source                      a module for people to read
     run         program                     the same lines, with buffers reused

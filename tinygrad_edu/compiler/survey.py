@@ -8,17 +8,18 @@ import operator
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import is_dataclass
-from itertools import chain, compress
+from functools import cached_property
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_edu.compiler.lines import frozen
+from tinygrad_edu.compiler.reader import PLACE, Reader, Row, reader
 from tinygrad_edu.engine.attributes import adoption
-from tinygrad_edu.engine.reading import data_and_tracking, op_of
+from tinygrad_edu.engine.reading import op_of
 from tinygrad_edu.engine.value import Value
 from tinygrad_edu.mistakes import is_library
 from tinygrad_edu.nn.module import Module
@@ -86,9 +87,8 @@ class Survey:
         self._is_in_own = False
         self._paths: dict[int, str] = {}
         self._values: list[Value] = []
-        self._contents: list[Iterable[Any]] = []  # live views of each container
-        self._is_place: list[bool] = []  # for each item in those
-        self._rates: list[tuple[int, Callable[[Any], float]]] = []
+        self._rows: list[Row] = []
+        self._rates: dict[int, Callable[[Any], float]] = {}  # by the number of the place
         self._rate: Callable[[Any], float] | None = None
         for name, root in roots.items():
             self._visit(name, root)
@@ -97,11 +97,9 @@ class Survey:
             for value in self._values
         ]
         self.puts = [place.put for place in self.places]
-        self._is_place += [True, False] * len(self._values)
-        positions = range(len(self._is_place))
-        self._in_places = _picking(compress(positions, self._is_place))
-        self._others = _picking(compress(positions, map(operator.not_, self._is_place)))
-        self._fixed, self._kinds = self._others(self._look()), _kinds(self._rated(self.held()))
+        self._rows += [(value, [PLACE, value.requires_grad]) for value in self._values]
+        rated = (self._rates[i](x) if i in self._rates else x for i, x in enumerate(self.held()))
+        self._kinds = [kind_of(x) or x.__class__ for x in rated]
 
     def succeed(self, older: "Survey") -> "Survey":
         """Serve in place of one with an equal key, though this one was taken during a trace."""
@@ -113,25 +111,12 @@ class Survey:
 
     def held(self) -> list[Any]:
         """What is in the places."""
-        return list(self._in_places(self._look()))
+        return [place.get() for place in self.places]
 
-    def read(self) -> list[Any] | None:
-        """A program's inputs, or None if anything else has changed. This runs at every call."""
-        seen = self._look()
-        if len(seen) != len(self._is_place) or any(
-            map(operator.is_not, self._others(seen), self._fixed)
-        ):
-            return None
-        inputs = self._rated(list(self._in_places(seen)))
-        return inputs if _kinds(inputs) == self._kinds else None
-
-    def _look(self) -> list[Any]:
-        return [*chain(*self._contents, *map(data_and_tracking, self._values))]
-
-    def _rated(self, inputs: list[Any]) -> list[Any]:
-        for i, rate in self._rates:
-            inputs[i] = rate(inputs[i])
-        return inputs
+    @cached_property
+    def read(self) -> Reader:
+        """Gives a program's inputs, or None if anything else has changed."""
+        return reader(self._rows, self._kinds, self._rates)
 
     def _visit(self, path: str, x: Any) -> None:
         if isinstance(x, _PLAIN):
@@ -169,10 +154,10 @@ class Survey:
 
     def _open(self, path: str, owner: object, container: Any) -> None:
         if isinstance(owner, dict):
-            self._contents.append(container.keys())
-            self._is_place += [False] * len(container)
+            self._rows.append((container.keys(), list(container)))
         is_dict, inner = isinstance(container, dict), []
-        self._contents.append(container.values() if is_dict else container)
+        items: list[Any] = []
+        self._rows.append((container.values() if is_dict else container, items))
         for key, item in container.items() if is_dict else enumerate(container):
             its_path = f"{path}.{id(key) if isinstance(key, Value) else key}"
             while its_path in self.key:  # the keys 1 and "1"
@@ -182,10 +167,10 @@ class Survey:
             counts = isinstance(owner, State) or key == "_steps" or its_path in self._counters
             kind = kind_of(item) or (counts and item.__class__ in (int, float) and item.__class__)
             kind = kind if isinstance(container, dict | list) else None
-            self._is_place.append(bool(kind or is_rate))
+            items.append(PLACE if kind or is_rate else item)
             self.key[its_path] = "rate" if is_rate else kind
             if is_rate and self._rate:
-                self._rates.append((len(self.places), self._rate))
+                self._rates[len(self.places)] = self._rate
             if kind or is_rate:
                 self.places.append(Place(its_path, (operator.setitem, container, key)))
             else:
@@ -209,15 +194,6 @@ def _is_short(x: Any) -> bool:
         return False
     items = x.values() if isinstance(x, dict) else x
     return len(x) <= MAX_ITEMS or any(isinstance(item, (Value, tuple, *_OPENED)) for item in items)
-
-
-def _picking(positions: Iterable[int]) -> Callable[[list[Any]], Sequence[Any]]:
-    chosen = list(positions)
-    return operator.itemgetter(*chosen) if chosen[1:] else lambda seen: [seen[i] for i in chosen]
-
-
-def _kinds(inputs: list[Any]) -> list[Any]:
-    return [(x.shape, x.dtype) if type(x) is np.ndarray else type(x) for x in inputs]
 
 
 def is_private(inputs: list[Any], i: int) -> bool:
