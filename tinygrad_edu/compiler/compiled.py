@@ -63,29 +63,30 @@ class Compiled:
             survey, inputs = self._state()
             leaves, call = taken_apart(args, kwargs, survey)
             for case in self._cases:
-                if self._calls < case.due and case.state is survey.key and case.call == call:
-                    try:
-                        if case is not self._ready:
-                            self._make_ready(case)
-                        if case.chances and case.checks > 1:
-                            found = case.rehearse(inputs, leaves)
-                            del inputs  # which would keep the old state alive
-                            return self._confirm(case, found, args, kwargs)
-                        result = case.run(survey, inputs, leaves)
-                        self._last, self._wasted = case, max(self._wasted - 1, 0)
-                        return result
-                    except lines.Miss:
-                        if self._why_eager:
-                            return self._eagerly(args, kwargs)
-                        survey, inputs = self._state()
+                if self._calls >= case.due or case.state is not survey.key or case.call != call:
+                    continue
+                try:
+                    if case is not self._ready:
+                        self._make_ready(case)
+                    if case.chances and case.checks > 1:
+                        return self._confirm(case, inputs, leaves, args, kwargs)
+                    result = case.run(survey, inputs, leaves)
+                    self._last, self._wasted = case, max(self._wasted - 1, 0)
+                    return result
+                except lines.Miss:
+                    if self._why_eager:
+                        return self._eagerly(args, kwargs)
+                    survey, inputs = self._state()
             return self._trace(survey, inputs, (args, kwargs), call)
 
     def _eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         leaves, structure = flatten(self._function(*args, **kwargs))
         return unflatten(structure, [x.data.copy() if isinstance(x, Value) else x for x in leaves])
 
-    def _confirm(self, case: Case, found: list[Any], args: Any, kwargs: Any) -> Tree:
+    def _confirm(self, case: Case, inputs: list[Any], leaves: Any, args: Any, kwargs: Any) -> Tree:
         """All traces can go the same wrong way, so each program meets a run with real arrays."""
+        found = case.rehearse(inputs, leaves)
+        inputs.clear()  # which would keep the old state alive
         self._make_ready(None)
         result = self._eagerly(args, kwargs)
         is_right = case.agrees(found, result)

@@ -60,12 +60,8 @@ def _folded(line: Line) -> Line:
         args, kwargs = mapped(lines.value_of, (line.args, line.kwargs))
         result = np.asarray(line.function(*args, **kwargs))
     folded = line.but(lines.constant, result.tobytes(), line.shape, line.dtype)
-    fill = _uniform(folded)
-    return (
-        folded
-        if fill is None or not line.shape
-        else line.but(np.full, line.shape, fill, line.dtype)
-    )
+    fill = _uniform(folded) if line.shape else None
+    return folded if fill is None else line.but(np.full, line.shape, fill, line.dtype)
 
 
 def _skip_detours(line: Line) -> None:
@@ -141,13 +137,10 @@ def _uniform(x: Any) -> Any:
         return x if isinstance(x, int | float | np.generic) else None
     if x.function is np.full and not x.operands and np.ndim(x.args[1]) == 0:
         return x.dtype.type(x.args[1])
-    if (
-        x.function is lines.constant
-        and x.size
-        and x.args[0][: x.dtype.itemsize] * x.size == x.args[0]
-    ):
-        return lines.constant(*x.args).flat[0]
-    return None
+    if x.function is not lines.constant or not x.size:
+        return None
+    data = x.args[0]
+    return lines.constant(*x.args).flat[0] if data[: x.dtype.itemsize] * x.size == data else None
 
 
 def _unbroadcast(line: Line) -> tuple[Any, ...]:

@@ -229,9 +229,8 @@ class Writer:
 
     def _index(self, index: Any) -> str:
         if type(index) is tuple and index:
-            return ", ".join(map(self._index_part, index)) + "," * (
-                len(index) == 1 and type(index[0]) in (list, tuple)
-            )
+            needs_comma = len(index) == 1 and type(index[0]) in (list, tuple)
+            return ", ".join(map(self._index_part, index)) + "," * needs_comma
         return self._index_part(index)
 
     def _index_part(self, part: Any) -> str:

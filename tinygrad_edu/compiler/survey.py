@@ -143,9 +143,8 @@ class Survey:
         else:
             self.key[path] = Same(x) if is_own or isinstance(x, Module) else type(x)
             if isinstance(x, Module):
-                self.layers[id(x)] = f"{path}: {type(x).__name__}".removeprefix("model").lstrip(
-                    ".: "
-                )
+                title = f"{path}: {type(x).__name__}"
+                self.layers[id(x)] = title.removeprefix("model").lstrip(".: ")
             self._rate = x._rate if isinstance(x, Optimizer) else self._rate
             outer = self._is_in_own
             self._is_in_own = is_own or (outer and not is_known)

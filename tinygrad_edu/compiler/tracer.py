@@ -273,9 +273,7 @@ def _operator(name: str, ufunc: np.ufunc, form: str) -> Callable[..., Any]:
         if name == "pow":
             is_ufunc &= lines.dtype_of(args[0]) != "bool"  # whose ** 2 has a dtype of its own
             if args[0].__class__ is args[1].__class__ is int:
-                bool(
-                    np.less(args[1], 0)
-                )  # is checked at each run, since it makes the result a float
+                bool(np.less(args[1], 0))  # a guard, since a negative power is a float
         return self._trace.log(ufunc if is_ufunc else python, args, {}, result)
 
     return method

@@ -213,13 +213,9 @@ class NativeProgram(Program):
                 self._copy_in(line, whole, index, piece)
         elif _is_product(line):
             window = self._allocate(line, self._wanted_order(line))
-            is_plain = window.strides == (line.shape[-1], 1)
-            is_small = (
-                is_plain
-                and args[0].size < 4096
-                and all(len(x.shape) == 2 and x.dtype == line.dtype for x in args)
-            )
-            product = self._global(np.ndarray.dot if is_small else np.matmul)
+            is_small = window.strides == (line.shape[-1], 1) and args[0].size < 4096
+            is_plain = all(len(x.shape) == 2 and x.dtype == line.dtype for x in args)
+            product = self._global(np.ndarray.dot if is_small and is_plain else np.matmul)
             self._body.append(f"{product}({', '.join(map(self._text, (*args, line)))})")
         else:
             self._call(line)
