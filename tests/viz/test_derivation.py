@@ -112,3 +112,40 @@ def test_names_and_numbers_cannot_mislead():
     text = str(tg.explain(total**2 * x * other, total))
     for line in ["a+b = 1.0001", "v₁ = (a+b)²", "∂v₁/∂(a+b) = 2·(a+b)", "x = 2", "x#2 = 3"]:
         assert f"  {line}" in text
+
+
+@pytest.mark.parametrize("label", ["2x", "0.5w", "x²", "x⁻¹", "Wᵀ", "√x", "x−y", "a⊙b"])
+def test_a_label_that_is_a_formula_gets_brackets(label):
+    assert Derivation(Value(3, label=label) ** 2, Names()).output.definition() == f"({label})²"
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_each_use_shows_the_numbers_that_it_saw(tracked):
+    w, x = Value(2), Value(1, requires_grad=tracked)
+    p = w * x
+    x.data = 5.0
+    q = w * x
+    lines = str(tg.explain(p + q, w)).splitlines()
+    name = "x" if tracked else "x#2"  # a tracked leaf has one gradient, so it stays one box
+    assert {f"  q = w·{name} = 2·5 = 10", f"  ∂q/∂w = {name} = 5", "  ∂p/∂w = x = 1"} <= {*lines}
+    assert ("  x#2 = 5" in lines) != tracked
+
+
+def test_a_mask_is_one_constant_until_it_is_refilled():
+    x, mask = Value([1, 2]), np.array([True, False])
+    out = np.where(mask, x, 0) + np.where(mask, x, 1)
+    mask[:] = False
+    terms = Derivation(out + np.where(mask, x, 0), Names()).terms
+    masks = {term.name: term.data.tolist() for term in terms if term.data.dtype == bool}
+    assert masks == {"mask": [True, False], "mask#2": [False, False]}
+
+
+def test_a_rule_may_fail_on_symbols_in_any_way():
+    by_key = tg.primitive(np.square, lambda g, out, x: g * {2.0: 4}[x])
+    assert "∂out/∂v₁ = 4" in tg.draw(by_key(Value(2))).source
+
+
+@pytest.mark.parametrize("name", ["sort", "flip", "diag", "triu"])
+def test_no_rule_is_written_with_indices_that_it_worked_out_on_the_side(name):
+    out = edges_of(f"np.{name}(x)", [[2, 1], [3, 4]], 0)
+    assert out.inputs[0].rule().startswith(f"the rule of {name}, ")

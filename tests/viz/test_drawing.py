@@ -300,3 +300,7 @@ def test_with_no_layout_engine(no_graphviz, tmp_path):
 def test_bad_arguments(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_fraction_beside_a_large_number_does_not_read_as_whole():
+    assert "> 0.4 <" in tg.draw(np.log(Value([100, 0.4]))).source

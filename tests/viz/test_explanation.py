@@ -69,3 +69,14 @@ def test_bad_arguments():
     for wrt in ([x], x.detach(), 1):
         with pytest.raises(TypeError, match="one tracked Value"):
             tg.explain(x.sum(), wrt)
+
+
+def test_a_share_that_is_no_product_is_not_written_as_one():
+    clip_grad = tg.primitive(np.copy, lambda g, out, x: np.clip(g, -1, 1))
+    x = Value(2)
+    y = clip_grad(x) * 5
+    text = str(tg.explain(y, x))
+    assert text.endswith(" = 5 × 1, but the op's rule gives 1\nTotal\n  dy/dx = 1")
+    assert "5 × 1, but the op's rule gives 1" in tg.draw(y).source
+    assert "5 × 1 = 1" not in tg.draw(y).steps()._repr_html_()
+    assert "The one path" in str(tg.explain(clip_grad(x) * 0.5, x))

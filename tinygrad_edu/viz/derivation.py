@@ -48,13 +48,9 @@ class Term:
             return "constant"
         return "parameter" if self.op is None else "result"
 
-    @property
-    def symbol(self) -> Tensor:
-        return Symbol(self.data, self.short) if self.name else self.data
-
     @cached_property
     def operands(self) -> list[Tensor]:
-        return [edge.source.symbol for edge in self.inputs]
+        return [Symbol(e.data, e.source.short) if e.source.name else e.data for e in self.inputs]
 
     def definition(self, style: Text = TEXT, numbers: bool = False) -> str:
         """How it was made, such as `a·b`."""
@@ -81,6 +77,7 @@ class Edge:
     source: Term
     target: Term
     position: int
+    data: Any  # the source's numbers at this use: a leaf can be given new ones
     carries: bool  # a gradient
     use: str = ""  # such as "2nd use", if the target takes the source more than once
 
@@ -107,6 +104,13 @@ class Edge:
         return total_share([self], g=self.target.data.dtype.type(1))
 
     @property
+    def is_overruled(self) -> bool:
+        """Whether a scalar edge's rule does more than multiply, as one that clips g does."""
+        g, share = float(self.target.gradient), float(self.share)
+        error = abs(g * float(self.local) - share)
+        return 1e-3 * abs(share) + 1e-5 * abs(g) < error < np.inf
+
+    @property
     def g_name(self) -> str:
         """What the incoming gradient is called: g, unless the user has taken that name."""
         nearby = [self.target, *(edge.source for edge in self.target.inputs[:8])]
@@ -121,7 +125,7 @@ class Edge:
             target.op,
             self.position,
             np.float64(1) if self.is_scalar else Symbol(target.gradient, self.g_name),
-            target.symbol,
+            Symbol(target.data, target.short),
             () if isinstance(target.op, Join) else target.operands,
         )
 
@@ -151,6 +155,8 @@ class Edge:
         """`2 × (-3) = -6`: incoming gradient × local derivative = share, for a scalar edge."""
         g, local = self.target.gradient, self.local
         factors = style.number(g) + style.times + style.factor(style.number(local))
+        if self.is_overruled:
+            return factors + style.words(", but the op's rule gives ") + style.number(self.share)
         mended = not (np.isfinite(g) and np.isfinite(local)) and self.share == 0
         note = style.words(" (zero rule)") if mended else ""
         return f"{factors} = {style.number(self.share)}{note}"
@@ -202,7 +208,8 @@ class Derivation:
             sources = [self._term(x, data, parents.get(i)) for i, (x, data) in enumerate(operands)]
             target = self._term(node, node.data, node if node.requires_grad else None)
             for i, (source, use) in enumerate(zip(sources, _uses(sources), strict=True)):
-                edge = Edge(source, target, i, node in found and parents.get(i) in found, use)
+                carries = node in found and parents.get(i) in found
+                edge = Edge(source, target, i, saved_by(node)[i], carries, use)
                 target.inputs.append(edge)
                 source.uses.append(edge)
         self.output = self.terms[-1]
@@ -216,7 +223,7 @@ class Derivation:
     def _term(self, thing: object, data: Any, node: Value | None) -> Term:
         shared = isinstance(thing, Value | np.ndarray)  # equal numbers are not one variable
         term = self._known.get(id(thing)) if shared else None
-        if term is None:
+        if term is None or (node is term.node is None and _differs(term.data, data)):
             name = self.names.of(thing) if shared else None
             term = self._known[id(thing)] = Term(f"n{len(self.terms)}", data, node, name or "")
             self.terms.append(term)
@@ -251,6 +258,12 @@ def total_share(edges: list[Edge], g: Any = None) -> Any:
         incoming = edge.target.gradient if g is None else g
         sums.add("all", share_of(edge.target.node, edge.position, incoming))
     return sums.total("all")
+
+
+def _differs(old: Any, new: Any) -> bool:
+    """Whether a constant has been given new numbers, and not just another dtype."""
+    is_comparable = old is not new and old.dtype == new.dtype
+    return is_comparable and not np.array_equal(old, new, equal_nan=old.dtype.kind == "f")
 
 
 def _uses(sources: list[Term]) -> Iterator[str]:

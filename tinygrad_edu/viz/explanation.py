@@ -111,6 +111,8 @@ class _Working:
                     return None
                 if not (edge.is_scalar and np.isfinite(edge.local)):  # it takes the zero rule
                     return None
+                if edge.is_overruled:
+                    return None
         return paths.get(self.start, [])
 
     def path(self, title: str, edges: list[Edge]) -> Section:

@@ -261,7 +261,8 @@ def _heat_map(grid: Array, ink: str) -> str:
     def number(x: float) -> str:
         if np.all(grid == grid.round()) or not (1e-3 <= scale < 1e3 and np.isfinite(x)):
             return TEXT.number(x)
-        decimals = 2 - int(np.floor(np.log10(scale)))  # three digits of the largest
+        # Three digits of the largest, but always a point, or 0.4 would read as exactly 0.
+        decimals = max(1, 2 - int(np.floor(np.log10(scale))))
         return f"{round(float(x), decimals) + 0.0:.{decimals}f}"
 
     def square(x: float) -> str:

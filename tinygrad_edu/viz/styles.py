@@ -8,6 +8,7 @@ import numpy as np
 
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _DIGITS = {subscript: digit for digit, subscript in SUBSCRIPTS.items()}
+_EXPRESSION = re.compile(r"[-−+*/^@%=<>·×⊙√ ]|[¹²³⁰⁴-⁹ᵀ]$|^[\d.]*\d[^\W\d_]")
 
 
 class Text:
@@ -21,8 +22,8 @@ class Text:
         return name
 
     def variable(self, name: str) -> str:
-        """A name within a formula. One like `a+b` needs brackets there."""
-        is_expression = re.search(r"[-+*/^@%=<>·× ]", re.sub(r"\[.*?\]", "", name))
+        """A name within a formula. One like `a+b` or `2x` needs brackets there."""
+        is_expression = _EXPRESSION.search(re.sub(r"\[.*?\]", "", name))
         return self.brackets(self.name(name)) if is_expression else self.name(name)
 
     def brackets(self, inside: str) -> str:

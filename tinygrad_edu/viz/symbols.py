@@ -37,7 +37,10 @@ class Symbol(Methods["Symbol"]):
         simpler = _without_unit_factor(op, inputs)
         if simpler is not None and simpler.shape == data.shape:
             return simpler
-        return Symbol(data, "", op, inputs)
+        result = Symbol(data, "", op, inputs)
+        if _holds_array(tuple(op.settings.values())):  # such as the indices that undo a sort
+            result.op_count = np.inf
+        return result
 
     def __and__(self, other: Any) -> Any:
         return np.logical_and(self, other)
@@ -58,6 +61,12 @@ def is_number(x: Tensor, number: float) -> bool:
     return not isinstance(x, Symbol) and np.ndim(x) == 0 and bool(x == number)
 
 
+def _holds_array(setting: object) -> bool:
+    if isinstance(setting, tuple):
+        return any(map(_holds_array, setting))
+    return isinstance(setting, np.ndarray)
+
+
 def _without_unit_factor(op: Op, inputs: tuple[Tensor, ...]) -> Symbol | None:
     """x for 1·x, x/1 and x¹, and -x for -1·x."""
     if op not in (arithmetic.multiply, arithmetic.divide, arithmetic.power):
@@ -74,7 +83,7 @@ def rule_formula(op: Op, i: int, g: Tensor, out: Symbol, inputs: Sequence[Tensor
     try:
         with np.errstate(all="ignore"):
             formula = op.share(i, g, out, inputs)
-    except (TypeError, AttributeError, ValueError):  # a user's rule may want real arrays
+    except Exception:  # a user's rule may want real arrays
         return None
     if isinstance(formula, Patch):
         return Symbol(None, "", scatter.using({"indices": (formula.where,)}), [formula.piece])
