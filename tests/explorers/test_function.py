@@ -202,3 +202,7 @@ def test_bad_typing_is_refused(text):
 def test_bad_calls(f, inputs, said):
     with pytest.raises((TypeError, ValueError), match=said):
         tg.explore(f, **inputs)
+
+
+def test_a_syntax_error_in_a_typed_formula_is_named():
+    assert send(tg.explore(lambda x: eval("x +"), x=1))["error"].startswith("SyntaxError: invalid")

@@ -206,3 +206,29 @@ def test_names_go_on_the_map_and_the_start():
     assert [x["label"] for x in frame["start"]] == ["step", "b"]
     assert [frame["map"][axis]["label"] for axis in "xy"] == ["step", "b"]
     assert (start(frame), frame["racers"][0]["outcome"]) == ([-3, 1], "settling")
+
+
+def test_a_class_may_have_its_own_name_for_the_rate():
+    class Plain(Mine):
+        def __init__(self, params, learning_rate=0.1):
+            super().__init__(params, learning_rate, 0)
+
+    for make in (Plain, partial(Plain, learning_rate=0.2)):
+        explorer = lab.explore(bowl, [1, 1], {"it": make}, steps=2)
+        assert send(explorer, "type", "0.learning_rate", "0.3")["rows"][0]["rate"] == "(0.3, 0.3)"
+
+
+@pytest.mark.parametrize("lr", [0.3, lambda t: 0.3 / (t + 1)])
+def test_a_parameter_groups_own_settings_hold(lr):
+    def make(params):
+        return optim.Adam([{"params": params, "lr": lr, "betas": (0.5, 0.6)}])
+
+    frame = send(lab.explore(ravine, [-4, 1], {"it": make}, steps=20))
+    run = lab.descend(ravine, [-4, 1], make, steps=20)
+    np.testing.assert_allclose(points_on(frame["map"], "track", 0)[0], run.points, atol=0.01)
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_start_at_a_kink_is_no_mistake(recwarn):
+    assert send(lab.explore(lambda w: abs(w).sum(), [0, 1], steps=2))["error"] == ""
+    assert not recwarn.list

@@ -81,4 +81,5 @@ def _obstacle() -> str:
 
 def described(error: Exception) -> str:
     """An error of the user's code, as the end of its traceback would give it."""
-    return f"{traceback.format_exception_only(error)[0].strip():.400}"
+    lines = traceback.format_exception_only(error)  # a SyntaxError's begin with its place, indented
+    return f"{next(line for line in lines if not line.startswith(' ')).strip():.400}"

@@ -1,5 +1,6 @@
 """`lab.explore`: a race that is run again whenever a setting or the start is moved."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -237,7 +238,8 @@ def _written(numbers: Array) -> str:
 def _usual_racers(f: Objective, start: Array) -> list[Racer]:
     """The library's optimizers, at rates that suit the curvature and the size of the start."""
     rate = 0.1
-    with suppress(Exception), np.errstate(all="ignore"):  # the race itself will show the error
+    # Only a guess, so a kink is no matter. The race itself will show an error.
+    with suppress(Exception), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         rate = min(rate, 0.8 * max_stable_lr(f, start))
     stride = max(np.abs(start).max(), 1) / 20
     racing = {

@@ -40,12 +40,14 @@ class Racer:
         self.name, self.racing, self._make = name, racing, make
         arguments = list(inspect.signature(make).parameters.values())[1:]
         defaults = {p.name: p.default for p in arguments if p.kind not in _STARRED}
-        self._by_keyword = bool(defaults.keys() & _USUAL.keys())
+        kind: object = getattr(make, "func", make)  # of a partial
+        has_own_settings = isinstance(kind, type) and any(_sliders(defaults, kind))
+        self._by_keyword = has_own_settings or bool(defaults.keys() & _USUAL.keys())
         self._needed: dict[str, Any] = {}
         if self._by_keyword:
             missing = {key for key, x in defaults.items() if x is inspect.Parameter.empty}
             self._needed = {key: x for key, x in _USUAL.items() if key in missing}
-            settings, kind = defaults | self._needed, getattr(make, "func", make)  # of a partial
+            settings = defaults | self._needed
         else:
             settings, kind = _attributes(make, size)
         self.sliders = dict(_sliders(settings, kind))
@@ -96,7 +98,10 @@ def _attributes(make: Callable[..., Any], size: int) -> tuple[dict[str, Any], ob
         optimizer = make([Parameter(np.zeros(size))])
         settings = {key: getattr(optimizer, key) for key in _USUAL if hasattr(optimizer, key)}
         if isinstance(optimizer, Optimizer):
-            settings["lr"] = optimizer.state_dict()["lr"]  # None for a schedule, which stays
+            saved = optimizer.state_dict()
+            own = saved.get("groups", [{}])[0]  # a parameter group's settings come first
+            settings["lr"] = saved["lr"]  # None for a schedule, which stays
+            settings = {key: own.get(key, x) for key, x in settings.items()}
     except Exception:  # its run will fail in the same way, and show why
         return {}, None
     return settings, type(optimizer)
