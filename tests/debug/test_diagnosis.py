@@ -330,3 +330,10 @@ def test_nll_loss_of_a_masked_class(labels):
 )
 def test_each_way_to_leave_an_infinity_out(drop):
     only("masked-nan", quietly(lambda v: drop(v.log()).sum(), [[2.0, 0.0], [3.0, 4.0]]))
+
+
+def test_a_product_of_two_layers_outputs_is_not_linear():
+    left, right, X = nn.Linear(4, 8), nn.Linear(4, 8), tg.randn(12, 4)
+    assert kinds(F.cross_entropy(left(X) @ right(X).T, np.arange(12))) == []
+    error = nn.Linear(4, 1)(X) - X[:, :1]
+    assert kinds(error.T @ error) == []

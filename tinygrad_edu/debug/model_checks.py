@@ -6,7 +6,15 @@ import numpy as np
 
 from tinygrad_edu.convert import Array
 from tinygrad_edu.debug.findings import Finding, place
-from tinygrad_edu.debug.network import ACTIVATIONS, PRODUCTS, RESHAPING, SUMS, Network, rms
+from tinygrad_edu.debug.network import (
+    ACTIVATIONS,
+    PRODUCTS,
+    RESHAPING,
+    SUMS,
+    Network,
+    input_of,
+    rms,
+)
 from tinygrad_edu.describe.names import Names, tidy
 from tinygrad_edu.engine.mode import Call
 from tinygrad_edu.engine.reading import calls_of, operands_of, parents_of, saved_by
@@ -50,9 +58,9 @@ def no_activation(network: Network, names: Names) -> Iterator[Finding]:
     """The whole network is linear. Linear layers in a row inside a larger one do no harm."""
     layers: dict[int, Value] = {}
     for node, name in network.name.items():
-        inner = [x for x in parents_of(node).values() if network.depth[x] > _own_depth(x, network)]
+        inner = [x for x in parents_of(node).values() if _is_inner(x, network)]
         is_bent = name not in _LINEAR or (len(inner) > 1 and name not in SUMS)
-        if is_bent and name and node in network.hidden:
+        if is_bent and name and (node in network.hidden or name in PRODUCTS):
             return
         if name in PRODUCTS or name == "add_all":
             layers.setdefault(network.depth[node], node)
@@ -73,9 +81,11 @@ def no_activation(network: Network, names: Names) -> Iterator[Finding]:
     )
 
 
-def _own_depth(x: Value, network: Network) -> int:
-    """1 for a weight that was only transposed, which is still a weight."""
-    return int(network.name[x] in RESHAPING and network.depth[x] == 1)
+def _is_inner(x: Value, network: Network) -> bool:
+    """Whether it comes from a layer. A weight that was only transposed is still a weight."""
+    while network.name[x] in RESHAPING:
+        x = input_of(x)
+    return network.depth[x] > 0
 
 
 def _takes_data(node: Value, network: Network) -> bool:
