@@ -120,3 +120,10 @@ def test_fit_is_silent_on_a_converged_model():
     for loss in F.cross_entropy, lambda z, y: F.cross_entropy(z, y).sqrt():
         losses = fit(model, Xy, loss, optim.SGD, 1e-4, epochs=10).loss
         assert losses[-1] == pytest.approx(losses[0], rel=0.03)
+
+
+@pytest.mark.parametrize("pack", [lambda loss, labels: (loss, labels), lambda loss, labels: None])
+def test_a_loss_that_returns_no_number_is_not_called_cut(pack):
+    with pytest.raises(TypeError, match="Return the loss alone") as caught, tg.watch():
+        fit(mlp(4, 3), penguins(), lambda z, y: pack(F.cross_entropy(z, y), z.argmax(1)))
+    assert not hasattr(caught.value, "__notes__")

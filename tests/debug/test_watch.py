@@ -171,3 +171,43 @@ def test_a_slow_run_that_fit_sends_to_watch_is_explained_there():
     assert kinds(findings) == ["stuck"]
     assert "Try a higher rate, such as" in findings[0].message
     assert len(warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "words"),
+    [
+        (1e-4, 50, "lr=50 is too high"),
+        (0, 1e-7, "lr=1e-07 is too low"),
+        (*[lambda step: 30 * (step > 0)] * 2, "lr=30 is too high"),
+    ],
+)
+def test_the_rate_that_is_blamed_is_the_one_that_made_the_step(first, last, words):
+    tg.manual_seed(0)
+    model = mlp(3, 8, 1)
+    groups = [{"params": model[i].parameters(), "lr": lr} for i, lr in [(0, first), (2, last)]]
+    with np.errstate(all="ignore"), tg.watch() as findings:
+        train(model, parts.plane(), F.mse_loss, optim.SGD(groups), steps=20)
+    assert words in findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("slip", "expected"),
+    [
+        (lambda loss: loss.backwards(), []),
+        (lambda loss: loss.backward(retain=True), []),
+        (lambda loss: loss.item().backward(), ["cut"]),
+    ],
+)
+def test_an_error_that_only_mentions_backward_is_no_cut(slip, expected):
+    with pytest.raises((AttributeError, TypeError)), tg.watch() as findings:
+        loss = mlp(2, 1)(moons()[0]).sum()
+        loss.item()
+        slip(loss)
+    assert kinds(findings) == expected
+
+
+def test_a_report_that_could_judge_nothing_does_not_say_that_all_is_well():
+    with tg.watch() as findings:
+        (Value([1.0, 2.0]) ** 2).backward(np.ones(2))
+    assert repr(findings).startswith("No backward pass went from one number")
+    assert "No backward pass went" in findings.plot().axes[-1].texts[0].get_text()

@@ -154,11 +154,11 @@ class Passes:
         if not isinstance(optimizer, Newton):  # it takes its own gradients, and needs no .grad
             stepper = next((s for s in self.steppers if s.optimizer is optimizer), None)
             (stepper or self._new_stepper(optimizer)).step()
-        if self.runs and (run := self.runs[-1]).optimizer is not optimizer:
-            if run.optimizer is None:
-                run.optimizer, run.first_rate = optimizer, optimizer.lr
-            elif not run.is_contest and run.optimizer.params[0] is not optimizer.params[0]:
+        if self.runs:
+            run = self.runs[-1]
+            if run.optimizer and run.optimizer.params[0] is not optimizer.params[0]:
                 run.is_contest = True  # one loss may still serve both, but there is no telling
+            run.note_step(optimizer)
 
     def _new_stepper(self, optimizer: Optimizer) -> Stepper:
         params, rate, predecessors = optimizer.params, optimizer.lr, 0

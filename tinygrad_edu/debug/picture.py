@@ -10,7 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from tinygrad_edu.debug.findings import Finding
+from tinygrad_edu.debug.findings import Findings
 from tinygrad_edu.debug.record import Curve, Sample
 from tinygrad_edu.viz import plots
 
@@ -36,7 +36,7 @@ _MARK = plots.COLOURS[1]
 
 
 def draw(
-    curve: Curve, samples: Sequence[Sample], guess: float | None, findings: Sequence[Finding]
+    curve: Curve, samples: Sequence[Sample], guess: float | None, findings: Findings
 ) -> plots.Figure:
     figure = plots.Figure(figsize=(11.5, 6.2), dpi=100, layout="constrained")
     *panels, notes = figure.subplots(2, 3).flat
@@ -106,7 +106,7 @@ def _layers(figure: plots.Figure, axes: dict[str, Any], samples: Sequence[Sample
         plots.legend(figure, lines, labels, loc="outside upper center", ncols=min(len(labels), 4))
 
 
-def _findings(axes: dict[str, Any], notes: Any, findings: Sequence[Finding]) -> None:
+def _findings(axes: dict[str, Any], notes: Any, findings: Findings) -> None:
     notes.axis("off")
     marked, paragraphs = findings[:MAX_MARKED], []
     heights = dict.fromkeys(axes, 0.95)
@@ -125,7 +125,7 @@ def _findings(axes: dict[str, Any], notes: Any, findings: Sequence[Finding]) -> 
             heights[name] -= 0.12
     if more := len(findings) - len(marked):
         paragraphs.append(f"and {more} more")
-    text = "\n".join(paragraphs) or "No problems found."
+    text = "\n".join(paragraphs) or textwrap.fill(repr(findings), 50)
     notes.text(-0.1, 1.05, text, va="top", fontsize=9, parse_math=False).set_in_layout(False)
 
 

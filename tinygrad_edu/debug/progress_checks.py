@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tinygrad_edu.debug.findings import Finding, causes_first
 from tinygrad_edu.debug.layer_checks import NARROW, cure_for_dead
-from tinygrad_edu.debug.run import LEARNED, POOR, SOME_STEPS, UNTRAINED, Run
+from tinygrad_edu.debug.run import LEARNED, POOR, SOME_STEPS, UNTRAINED, Run, highest_rate
 from tinygrad_edu.optim import Adam
 
 # docs/debugging.md gives the reasons for these.
@@ -93,7 +93,7 @@ def rate_too_high(run: Run) -> Iterator[Finding]:
         peak = f"rose to {curve.peak:,.4g}" if curve.peak > 1.5 * curve.first else "has not fallen"
         yield Finding(
             "rate-too-high",
-            f"{_capital(run.rate())} is too high. Step {step} changed {_layer(label)} by "
+            f"{_capital(run.rate(step))} is too high. Step {step} changed {_layer(label)} by "
             f"{ratio:.3g} times the size of its weights, where 0.001 to 0.01 is usual, and the "
             f"loss {peak} from {curve.first:.3g}. A gradient holds only nearby, so such steps "
             f"overshoot. Start again with {_lower_rate(run)}.",
@@ -135,9 +135,9 @@ def rate_too_low(run: Run) -> Iterator[Finding]:
             return
     yield Finding(
         "rate-too-low",
-        f"{_capital(run.rate())} is too low. No step changed a layer by more than {ratio:.1g} of "
-        "the size of its weights, where 0.001 to 0.01 is usual. So the weights are still where "
-        f"they started, and the loss is still {run.curve.quarter(3):.3g}. "
+        f"{_capital(run.rate(step))} is too low. No step changed a layer by more than "
+        f"{ratio:.1g} of the size of its weights, where 0.001 to 0.01 is usual. So the weights are "
+        f"still where they started, and the loss is still {run.curve.quarter(3):.3g}. "
         f"Try {_higher_rate(run)}.",
         step,
     )
@@ -150,9 +150,8 @@ def _first_ratio(run: Run) -> float:
 def _lower_rate(run: Run) -> str:
     if run.optimizer is None:
         return "a rate that is at least 10 times lower"
-    return (
-        f"a lower rate, such as {min(_suitable(run), max(run.first_rate, run.optimizer.lr) / 10):g}"
-    )
+    rate = max(run.first_rate, highest_rate(run.optimizer))
+    return f"a lower rate, such as {min(_suitable(run), rate / 10):g}"
 
 
 def _higher_rate(run: Run) -> str:

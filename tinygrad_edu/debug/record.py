@@ -65,6 +65,7 @@ class Measure:
 class Sample:
     step: int
     layers: dict[str, Measure] = field(default_factory=lambda: defaultdict(Measure))
+    rate: float = np.nan  # of the optimizer's step that followed
 
 
 @dataclass

@@ -60,6 +60,13 @@ class Run:
                 known = {node: g for node, g in gradients.items() if g is not None}
                 self._sample(Network(topological_order(loss), known))
 
+    def note_step(self, optimizer: Optimizer) -> None:
+        """`optimizer` is about to use the gradients of the last pass."""
+        if self.optimizer is None:
+            self.optimizer, self.first_rate = optimizer, highest_rate(optimizer)
+        if self.layers.awaits_update():
+            self.layers.samples[-1].rate = highest_rate(optimizer)
+
     def _sample(self, network: Network) -> None:
         step, objective = self.steps, objective_of(network)
         if objective and objective.is_even and not self.broke_at:
@@ -119,13 +126,19 @@ class Run:
         return now >= before - within * abs(before)
 
     def is_warming_up(self) -> bool:
-        return self.optimizer is not None and self.optimizer.lr > self.first_rate
+        return self.optimizer is not None and highest_rate(self.optimizer) > self.first_rate
 
-    def rate(self) -> str:
-        """The optimizer and its rate, as they would be written."""
-        if self.optimizer is None:
+    def rate(self, step: int) -> str:
+        """The optimizer and its rate at a measured step, as they would be written."""
+        rate = next(sample.rate for sample in self.layers.samples if sample.step == step)
+        if self.optimizer is None or math.isnan(rate):
             return "the learning rate"
-        return f"{type(self.optimizer).__name__}'s lr={self.first_rate:g}"
+        return f"{type(self.optimizer).__name__}'s lr={rate:g}"
+
+
+def highest_rate(optimizer: Optimizer) -> float:
+    """Of all its groups. `optimizer.lr` is only the first group's."""
+    return max(optimizer._for(group).lr for group in optimizer._groups)
 
 
 def _models_in(network: Network) -> list[Module]:

@@ -43,12 +43,10 @@ class Report(Findings):
         self._curve = Curve()
         self._samples: list[Sample] = []
         self._guess: float | None = None
-        self._is_open = True
+        self._why_empty = "Still watching. The findings come when the block ends."
 
     def _if_empty(self) -> str:
-        if self._is_open:
-            return "Still watching. The findings come when the block ends."
-        return super()._if_empty() if self._curve.count else "No backward pass was seen."
+        return self._why_empty or super()._if_empty()
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the loss and of each layer over the steps, with the findings."""
@@ -162,10 +160,19 @@ class _Watcher(Tool):
         self._add([self._modes.found] if self._modes.found else [])
         if self._found.keys() & {"cut", "no-backward", "call-order", "not-in-optimizer"}:
             self._found.pop("no-step", None)  # there was a step, but it had nothing to work with
-        self.report[:], self.report._is_open = causes_first(self._found.values()), False
+        self.report[:] = causes_first(self._found.values())
+        if self.report._curve.count:
+            self.report._why_empty = ""
+        elif passes.count:
+            self.report._why_empty = (
+                "No backward pass went from one number, a loss, to the weights, as loss.backward() "
+                "does. So there was nothing to judge."
+            )
+        else:
+            self.report._why_empty = "No backward pass was seen."
 
 
 def _is_about_a_cut(error: Exception) -> bool:
     """A loss that is no Value has no `backward`, and one that is untracked refuses it."""
-    signs = "backward", "no graph to go back through", "must give a Value"
+    signs = "no attribute 'backward'", "no graph to go back through", "must give a Value"
     return any(sign in str(error) for sign in signs)

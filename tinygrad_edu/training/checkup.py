@@ -15,7 +15,7 @@ from tinygrad_edu.debug.ledger import users_line
 from tinygrad_edu.debug.loop_checks import cut_at
 from tinygrad_edu.debug.network import weights_among
 from tinygrad_edu.debug.progress_checks import NO_BETTER
-from tinygrad_edu.debug.run import SOME_STEPS, UNTRAINED, Run
+from tinygrad_edu.debug.run import SOME_STEPS, UNTRAINED, Run, highest_rate
 from tinygrad_edu.engine.graph import N, Node, topological_order
 from tinygrad_edu.engine.hook import Tool, active, unwatched
 from tinygrad_edu.engine.value import Value
@@ -88,11 +88,10 @@ class Checkup:
         if self._listener is None:
             return
         run = self._run
-        if not run.steps:
-            run.optimizer, run.first_rate = self._optimizer, self._optimizer.lr
         run.see(
             loss, self._listener.gradients, run.weights or weights_among(topological_order(loss))
         )
+        run.note_step(self._optimizer)
         self._listener.gradients = None
         if run.steps == 1 and self._may_speak():
             for finding in causes_first(f for f in run.design if f.kind in _ALMOST_SURE)[:1]:
@@ -108,8 +107,14 @@ class Checkup:
         return "Compute it from the model's raw output, with no .data, .item(), argmax or round."
 
     def why_it_blew_up(self) -> str:
+        if not self._optimizer._steps:
+            return (
+                "No step has been taken with this optimizer, so its learning rate is not the "
+                "cause. If earlier training spoiled the weights, make the model anew."
+            )
+        rate = highest_rate(self._optimizer)
         unscaled = (f.message for f in self._run.design if f.kind == "unscaled-input")
-        usual = f"Most likely lr={self._optimizer.lr:g} is too large, or the inputs need scaling."
+        usual = f"Most likely lr={rate:g} is too large, or the inputs need scaling."
         return " ".join([usual, *unscaled])
 
     def finish(self) -> None:
@@ -125,8 +130,8 @@ class Checkup:
             is_stuck = kept > UNTRAINED and curve.quarter(3) > 0
         else:
             is_stuck = level > 1.5 or (level >= NO_BETTER and (kept > 0.9 or run.is_flat()))
-        if not is_stuck or run.first_rate == self._optimizer.lr == 0:  # nobody writes 0 by mistake
-            return None
+        if not is_stuck or run.first_rate == highest_rate(self._optimizer) == 0:
+            return None  # nobody writes a rate of 0 by mistake
         seen = f"The model has not learned: after {run.steps:,} steps its loss is still "
         seen += f"{curve.quarter(3):.3g}."
         if self._looks_at_the_end:

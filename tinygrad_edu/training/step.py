@@ -48,6 +48,11 @@ class CheckedStep:
         return loss.item(), unflatten(structure, map(plain, leaves))
 
     def _backward(self, loss: Value) -> None:
+        if loss is None or isinstance(loss, tuple | list | dict):
+            raise TypeError(
+                f"The loss must be one Value, but it is a {type(loss).__name__}. Return the loss "
+                "alone, with its terms added up, and measure anything else with metrics=."
+            )
         if not isinstance(loss, Value):
             raise TypeError(
                 f"The loss must give a Value, but gave a {type(loss).__name__}, which has no graph "
@@ -72,14 +77,9 @@ def _require_finite(loss: Value, step: Step, place: Place, checkup: Checkup) -> 
     else:
         return
     found = [f.message for f in diagnose(loss, model) if f.kind in ("nan", "inf")]
-    cause = (
-        checkup.why_it_blew_up()
-        if place != (1, 1)
-        else "No step has been taken yet, so the learning rate is not the cause."
-    )
     optimizer.zero_grad()
     raise FloatingPointError(
         f"{what} in epoch {place[0]}, batch {place[1]}, so training stopped before that step. "
-        + cause
+        + checkup.why_it_blew_up()
         + "".join(f" Where it began: {message}" for message in found[:1])
     )
