@@ -4,6 +4,7 @@ import io
 import sys
 import tracemalloc
 import weakref
+from collections import namedtuple
 
 import numpy as np
 import pandas as pd
@@ -276,3 +277,62 @@ def test_data_that_comes_from_tracked_values_is_named(which):
     tables[which] = nn.Linear(2, 2)(tables[which])
     with pytest.warns(tg.MistakeWarning, match="fit takes only the numbers"):
         tg.fit(model, nn.MSELoss(), optim.SGD(model.parameters()), *tables, epochs=1)
+
+
+def test_a_blow_up_at_the_start_of_a_later_fit_blames_the_highest_rate():
+    model = nn.Linear(2, 1)
+    optimizer = optim.SGD([{"params": [model.bias]}, {"params": [model.weight], "lr": 1e6}])
+    with pytest.raises(FloatingPointError, match=r"epoch 1, batch 1.*lr=1e\+06 is too large"):
+        for _ in range(100):
+            tg.fit(model, MSE, optimizer, X, Y, epochs=1, progress=False)
+    with pytest.raises(FloatingPointError, match="make the model anew"):
+        fit(model)
+
+
+Pair = namedtuple("Pair", "mean twice")
+
+
+@pytest.mark.parametrize(
+    ("pack", "unpack"),
+    [
+        (lambda h: [h, 2 * h], lambda p: p[1] / 2),
+        (lambda h: Pair(h, 2 * h), lambda p: p.mean),
+        (lambda h: (h, None), lambda p: p[0] if p[1] is None else 0),
+        (list, np.stack),
+    ],
+)
+def test_several_outputs_reach_the_loss_and_the_metrics_as_the_model_gave_them(pack, unpack):
+    model = module(lambda s, x: pack(s.a(x)), a=nn.Linear(2, 1))
+    loss = lambda p, y: ((unpack(p) - y) ** 2).mean()  # noqa: E731
+    history = fit(model, (LOADER,), loss=loss, lr=0, validation=LOADER, metrics={"again": loss})
+    expected = MSE(model.a(X), Y).item()
+    assert_allclose([history.val_loss, history.again, history.val_again], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("pack", "loss"),
+    [
+        (lambda h: (h, (h**2).mean()), lambda p, y: MSE(p[0], y) + p[1]),
+        (lambda h: h[None], lambda p, y: MSE(p[-1], y)),  # as an LSTM's last state
+    ],
+)
+def test_outputs_with_no_row_for_each_sample_are_validated_batch_by_batch(pack, loss):
+    model = module(lambda s, x: pack(s.a(x)), a=nn.Linear(2, 1))
+    history = fit(model, loss=loss, validation=DataLoader(LOADER.dataset, 5))
+    assert_allclose(history.val_loss[-1], loss(model(X), Y).item(), rtol=1e-5)
+
+
+def test_a_batch_of_one_sequence_is_enough_for_batch_norm():
+    layers = {"conv": nn.Conv1d(1, 1, 1), "norm": nn.BatchNorm1d(1)}
+    model = module(lambda s, x: s.norm(s.conv(x[:, None])).max(2), **layers)
+    assert len(fit(model, batch_size=3).loss) == 2
+
+
+def test_a_loader_may_give_one_sample_at_a_time():
+    class Samples:
+        def __iter__(self):
+            return zip(X, Y[:, 0], strict=True)
+
+    model, loss = nn.Linear(2, 1), lambda p, y: ((p - y) ** 2).mean()
+    history = fit(model, (Samples(),), loss=loss, lr=0, metrics={"again": loss})
+    assert_allclose([history.loss, history.again], MSE(model(X), Y).item(), rtol=1e-5)

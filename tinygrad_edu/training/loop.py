@@ -9,10 +9,10 @@ import numpy as np
 from tinygrad_edu import checks
 from tinygrad_edu.data import DataLoader
 from tinygrad_edu.engine.mode import recording
+from tinygrad_edu.nn import BatchNorm1d, Conv1d, Embedding, Unflatten
 from tinygrad_edu.nn.members import modules_of
 from tinygrad_edu.nn.modes import in_mode
 from tinygrad_edu.nn.module import Module
-from tinygrad_edu.nn.normalization import BatchNorm1d
 from tinygrad_edu.optim import Optimizer
 from tinygrad_edu.optim.stepping import Score, Step
 from tinygrad_edu.training.history import History
@@ -102,8 +102,11 @@ def _training_source(model: Module, X: Any, y: Any, batch_size: int | None) -> S
         raise TypeError("A loader's batches hold y. Leave y out, or pass it as validation=.")
     tables = Tables(X, y, None if batch_size is None else checks.whole("batch_size", batch_size))
     rows, size = len(tables.y), tables.size
-    is_flat = all(array.ndim == 2 for array in tables.inputs)
-    norms = [module for _, module in modules_of(model) if type(module) is BatchNorm1d]
+    modules = [module for _, module in modules_of(model)]
+    # These give a row a length, and one sequence is enough for batch norm.
+    has_sequences = any(isinstance(m, Conv1d | Embedding | Unflatten) for m in modules)
+    is_flat = not has_sequences and all(array.ndim == 2 for array in tables.inputs)
+    norms = [module for module in modules if type(module) is BatchNorm1d]
     if is_flat and (rows - 1) % size == 0 and any(m.training or not model.training for m in norms):
         raise ValueError(
             f"{rows:,} rows in batches of {size} leave a batch of one, which batch norm cannot "

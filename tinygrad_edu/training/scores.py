@@ -1,7 +1,7 @@
 """The loss and the metrics of a whole epoch, from its batches."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,7 @@ def validate(
         outputs = ((predict(model, X), y) for X, y in source)
         if not _reduction(loss):  # there is no telling how its batches add up, so it sees them all
             kept = list(outputs)
-            whole = _joined(kept)
+            whole = _joined(kept) if all(_has_rows(p, _rows(y)) for p, y in kept) else None
             outputs = (pair for pair in (kept if whole is None else [whole]))
         for predictions, y in outputs:
             if getattr(predictions, "ndim", None) == 0:  # a last batch of one row, squeezed
@@ -120,26 +120,46 @@ def _one_number(name: str, result: Any) -> float:
 def _rows(y: Any) -> int:
     if isinstance(y, tuple | Mapping):
         return _rows(next(iter(y.values() if isinstance(y, Mapping) else y)))
-    return len(y)
+    return len(y) if isinstance(y, Sized) and getattr(y, "ndim", 1) > 0 else 1
+
+
+def _has_rows(output: Any, rows: int) -> bool:
+    """Whether batches of it can be joined: a penalty, or an LSTM's state, has no row per sample."""
+    if output is None or not rows or (isinstance(output, list) and len(output) == rows):
+        return True
+    if isinstance(output, Mapping | tuple | list):
+        parts = output.values() if isinstance(output, Mapping) else output
+        return all(_has_rows(part, rows) for part in parts)
+    return len(np.atleast_1d(output)) % rows == 0
 
 
 def _joined(batches: Sequence[tuple[Any, Any]]) -> Any:
     """All the predictions and all the targets, or None if their shapes don't allow it."""
     try:
-        return _concatenated(batches)
+        return _concatenated(batches, [_rows(y) for _, y in batches])
     except ValueError:
         return None
 
 
-def _concatenated(parts: Sequence[Any]) -> Any:
-    if isinstance(parts[0], tuple):  # a model may give several outputs
-        return tuple(map(_concatenated, zip(*parts, strict=True)))
-    if isinstance(parts[0], Mapping):
-        return {key: _concatenated([part[key] for part in parts]) for key in parts[0]}
+def _concatenated(parts: Sequence[Any], rows: list[int]) -> Any:
+    """A model may give several outputs. But a list with an item for each row is one."""
+    if (first := parts[0]) is None:
+        return None
+    if isinstance(first, tuple) or (isinstance(first, list) and [*map(len, parts)] != rows):
+        return _like(first, [_concatenated(part, rows) for part in zip(*parts, strict=True)])
+    if isinstance(first, Mapping):
+        return {key: _concatenated([part[key] for part in parts], rows) for key in first}
     return np.concatenate([np.atleast_1d(part) for part in parts])
 
 
 def _untraced(output: Any) -> Any:
     if isinstance(output, Mapping):
         return {key: _untraced(part) for key, part in output.items()}
-    return tuple(map(_untraced, output)) if isinstance(output, tuple) else plain(output)
+    if isinstance(output, tuple | list):
+        return _like(output, [_untraced(part) for part in output])
+    return plain(output)
+
+
+def _like(old: Sequence[Any], parts: list[Any]) -> Any:
+    """A list, a tuple or a named tuple, as `old` is."""
+    return parts if isinstance(old, list) else getattr(old, "_make", tuple)(parts)
