@@ -5,6 +5,7 @@ import inspect
 import json
 import sys
 
+import numpy as np
 import pytest
 
 from tinygrad_edu.course import showing
@@ -61,6 +62,8 @@ def verdict(*codes):
         ["k = 5", USES_K + CHECK, "for k in range(3): pass"],
         ["k = 4", USES_K + CHECK, "k = 5"],
         [RIGHT + CHECK, "cubic_slope = cubic_slope(2)"],
+        [RIGHT.replace("5", "sum([2, 3])") + CHECK, "sum = 0"],
+        [RIGHT.replace("5", "max(5, 4)") + CHECK, "from numpy import max"],
     ],
 )
 def test_what_jupyter_runs_loses_no_marks(codes):
@@ -70,6 +73,17 @@ def test_what_jupyter_runs_loses_no_marks(codes):
 def test_the_last_definition_counts():
     assert verdict(RIGHT + CHECK, WRONG).status == "failed"
     assert verdict(RIGHT.replace("(x)", "(x, k=five)"), WRONG, "five = 5").status == "failed"
+
+
+def test_a_later_seterr_loses_no_marks():
+    underflows = "import numpy as np\n" + RIGHT.replace("5", "5 + np.exp(-999)")
+    with np.errstate(**np.geterr()):
+        assert verdict(underflows, "np.seterr(all='raise')")
+
+
+def test_a_result_that_cannot_be_shown_gets_a_verdict():
+    broken = "class Node:\n    def __repr__(self): return self.dta"
+    assert "Yours gives: <Node>" in verdict(broken, "def cubic_slope(x): return Node()").message
 
 
 def test_writefile_overwrites_nothing(tmp_path):

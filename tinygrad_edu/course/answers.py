@@ -7,6 +7,7 @@ import __future__
 
 import ast
 import asyncio
+import builtins
 import inspect
 import linecache
 import re
@@ -131,11 +132,12 @@ class Answers:
         return result
 
     def _as_checked(self, exercise: Exercise) -> Result | None:
-        """A later cell may have reused a name that the answer reads, such as `h`, or its own."""
+        """A later cell may have reused the answer's name, or one it reads, such as `h` or `sum`."""
         then, now = self._when_checked.get(exercise.name, {}), dict(self.names)
         answer, last = then.get(exercise.name), now.get(exercise.name)
-        read = (self._read_by_functions | {exercise.name}) & then.keys()
-        changed = {name: then[name] for name in read if then[name] is not now.get(name)}
+        was, has = vars(builtins) | then, vars(builtins) | now
+        read = (self._read_by_functions | {exercise.name}) & was.keys()
+        changed = {name: was[name] for name in read if was[name] is not has.get(name)}
         if not (changed and callable(answer)) or (callable(last) and last is not answer):
             return None
         self.names.update(changed)

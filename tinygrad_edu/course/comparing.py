@@ -148,5 +148,8 @@ def shown(thing: object, digits: int = 6) -> str:
         return "{" + parts + "}"
     if isinstance(thing, float | np.floating):
         return f"{thing + 0:.{digits}g}"
-    text = str(thing) if isinstance(thing, np.generic) else repr(thing)
+    try:
+        text = str(thing) if isinstance(thing, np.generic) else repr(thing)
+    except Exception:  # a student's own `__repr__` may be at fault too
+        text = f"<{type(thing).__name__}>"
     return " ".join(re.sub(r" at 0x\w+", "", text).split())[:200]

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import io
-import linecache
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ import numpy as np
 from tinygrad_edu import rng
 from tinygrad_edu.course.comparing import numbers_in, same, simplified
 from tinygrad_edu.course.exercises import Answer, Exercise
+from tinygrad_edu.course.reach import Place
 from tinygrad_edu.engine.mode import recording
 
 
@@ -57,6 +57,7 @@ class Trial:
                 contextlib.redirect_stdout(printed),
                 contextlib.redirect_stderr(io.StringIO()),
                 warnings.catch_warnings(action="ignore"),
+                np.errstate(all="warn", under="ignore"),  # whatever a cell has told `np.seterr`
             ):
                 result = probe(answer, *arguments) if probe else answer(*arguments)
             outcome.result = simplified(result)
@@ -108,5 +109,4 @@ def students_line(error: BaseException, module: str) -> str | None:
     if not own:
         return None
     frame, line = own[-1]
-    text = linecache.getline(frame.f_code.co_filename, line).strip()
-    return f"line {line}, in {frame.f_code.co_name}" + f": {text}" * bool(text)
+    return str(Place(frame.f_code, line))
