@@ -72,6 +72,25 @@ def test_everyone_gets_a_row_with_marks_or_the_cause(grade, folder, zipped, tmp_
     assert "SyntaxError in a.py, line 12" in page
 
 
+def test_a_damaged_file_of_another_lesson_is_no_problem(grade, folder):
+    source = folder({"A/a.py": ANSWERS, "A/02_chain_rule.ipynb": NOTEBOOK[:99]})
+    assert grade(source, "--lessons", "1")["A"]["problem"] == ""
+
+
+def test_an_answer_that_passes_counts_wherever_it_is_defined(grade, folder):
+    guarded = f"{THIRD}if __name__ == '__main__':\n    {HALF}"
+    source = folder({"A/new.py": guarded, "A/old.py": "def half(x): return x", "B/": ""})
+    assert grade(source)["A"]["total"] == "2"
+
+
+@pytest.mark.parametrize("name", ["other/week1.py", "random.py", "time.py", "week1.2.py", "a.txt"])
+def test_a_teachers_file_that_import_would_miss_is_refused(name, folder, capsys):
+    source = folder({"week1.py": TEACHERS, name: TEACHERS, "a.py": HALF})
+    options = [f"--exercises={source / file}" for file in ("week1.py", name)]
+    assert main(["check", str(source / "a.py"), *options]) == 1
+    assert re.search(f"{re.escape(str(source / name))} .*Rename it", capsys.readouterr().err)
+
+
 def test_an_answer_costs_only_its_own_marks(grade, folder):
     deaf = "while True:\n        try: time.sleep(9)\n        except BaseException: pass"
     bodies = {

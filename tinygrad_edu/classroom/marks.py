@@ -85,10 +85,15 @@ def _work(lesson: str, exercises: list[str], rows: Mapping[Path, list[Row]]) -> 
     work = Work(best_first[:1], {})
     for name in exercises:
         answers = [(f, versions[f].rows[name]) for f in best_first if name in versions[f].rows]
-        written = [(f, a) for f, a in answers if a["status"] != "todo" and a["code"]]
+        written = [(f, a) for f, a in answers if _is_written(a)]
         if written or answers:
             file, work.rows[name] = (written or answers)[0]
             work.files += [file] * (file not in work.files)
         else:
             work.rows[name] = row(lesson, Result(name, "todo", "No answer was found."))
     return work
+
+
+def _is_written(answer: Row) -> bool:
+    """A wrong answer is taken from the file that has its code, for the feedback to show."""
+    return answer["status"] == "passed" or (answer["status"] == "failed" and bool(answer["code"]))

@@ -76,11 +76,16 @@ def prepare(teachers_files: Sequence[Path]) -> None:
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
     for file in teachers_files:
+        if file.suffix != ".py" or "." in file.stem:
+            raise ValueError(f"{file} cannot be imported. Rename it to a name such as week3.py.")
         sys.path.insert(0, str(file.parent))
         try:
-            importlib.import_module(file.stem)
+            loaded = getattr(importlib.import_module(file.stem), "__file__", None)
         except Exception as error:
             raise ValueError(f"{file} could not be loaded: {error!r}") from None
+        if not (loaded and file.samefile(loaded)):
+            other = loaded or "one of Python's own modules"
+            raise ValueError(f"{file} has the name of {other}, which `import` finds. Rename it.")
 
 
 def work(job: Job, tell: Callable[[tuple[str | None, Row | None]], None]) -> None:
@@ -113,8 +118,9 @@ def _steps(job: Job, begin: Callable[[str], None]) -> Iterator[tuple[str, Row]]:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         message, problem = f"This file cannot be read: {cause}.", f"cannot be read: {cause}"
-        named = [(e.lesson, e.name) for e in Answers([], job.path.name).exercises()]
-        for lesson, name in named or [("", "")]:
+        empty = Answers([], job.path.name)  # only its name tells its lessons
+        named = [(e.lesson, e.name) for e in wanted(empty)]
+        for lesson, name in named if empty.exercises() else [("", "")]:
             yield name, row(lesson, Result(name, "failed", message, UNREADABLE), problem)
         return
     if not wanted(answers) and (answers.exercises() or not answers.checked):
