@@ -29,6 +29,8 @@ def read(tmp_path):
         "student\nStudent É\nStudent 2",
         "\ufeff Name \r\nStudent É\r\n\r\n Student\xa0 2 \r\n",
         "Autumn term;;\n;;\nNo.;NAME;Mark\n1;Student É;1,5\n;;\n2;Student 2\n",
+        "Students\nname\nStudent É\nStudent 2",
+        "Students,\n,\nName,ID\nStudent É,1\nStudent 2,2",
         "sep=;\nname;group\rStudent É;a\rname;group\rStudent 2;b",
         "id\tstudent\n1\tStudent É\n2\tStudent 2\n1\tStudent É",
         'student, name\n1, "Student É"\n2, "Student 2",,',

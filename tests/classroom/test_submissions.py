@@ -85,6 +85,12 @@ def test_a_class_of_one(sort, folder, name):
     assert sort(folder({f"Student A/{name}": ""})) == {("Student A", ""): [name]}
 
 
+@pytest.mark.parametrize("copy", [" (1)", "(12)", "-1", " 2", "-Copy1", " - Copy", " copy"])
+def test_a_copy_of_a_lesson_is_the_same_students(sort, folder, copy):
+    names = ["A - 01_derivatives.ipynb", f"A - 10_adam{copy}.ipynb"]
+    assert sort(folder(dict.fromkeys(names, ""))) == {("A", ""): names}
+
+
 def test_a_download_for_each_week(sort, folder, zipped):
     weeks = {f"week{i}.zip": zipped({f"a_1_{i}_{i}.py": "", f"b_2_{i}_{i}.py": ""}) for i in (3, 4)}
     assert sort(folder(weeks)) == {("a", "1"): ["3.py", "4.py"], ("b", "2"): ["3.py", "4.py"]}

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from pathlib import Path
 
 # Headings, without case, spaces or punctuation. The earlier in a list, the better.
@@ -120,12 +120,14 @@ def _tables(text: str, separator: str, path: Path) -> Iterator[tuple[list[str], 
     """The table that this separator gives, if any. A title may stand above its headings."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        rows = [[" ".join(cell.split()) for cell in row] for row in reader if row]
+        rows = [[" ".join(cell.split()) for cell in row] for row in reader]
     except csv.Error as error:
         raise ValueError(f"{path} is not a CSV file: {error}.") from None
-    for i, row in enumerate(rows):
+    rows = list(filter(any, rows))
+    for i, (row, below) in enumerate(pairwise([*rows, []])):
         headings = list(map(_heading, row))
-        if _name_columns(headings):
+        is_title = "".join(headings) == "students" and _name_columns(list(map(_heading, below)))
+        if _name_columns(headings) and not is_title:
             yield headings, rows[i + 1 :]
             return
 

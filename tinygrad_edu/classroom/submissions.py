@@ -20,6 +20,7 @@ _CANVAS = re.compile(
 )
 # Full Name_789_assignsubmission_file, as a folder or at the start of a file's name.
 _MOODLE = re.compile(r"(?P<name>.*)_(?P<account>\d+)_assignsubmission(?:_[a-z]+)?_?(?P<file>.*)")
+_COPY = r"(?:[ -]*(?:\(\d+\)|copy\d*|\d)$)?"  # what a browser, Jupyter or a system adds to a name
 _TEACHERS = re.compile(r"(?i)readme(\..*)?|.*\.(csv|tsv|xlsx?|ods)")
 
 
@@ -167,6 +168,7 @@ def _loose(path: Path, otherwise: str) -> _Entry:
     """A file that is named after its student, and perhaps after its lesson too."""
     name = re.sub(r"(\.ipynb|\.py)?(\.[A-Za-z]\w*)?$", "", path.name, count=1)
     for lesson in lesson_names():
-        name = " ".join(part.strip("_- ") for part in re.split(lesson_pattern(lesson), name))
+        parts = re.split(lesson_pattern(lesson) + _COPY, name)
+        name = " ".join(part.strip("_- ") for part in parts)
     name = re.sub(r"^Copy of\b|^\s*\(?\d\)?$", "", name).strip() if name != path.stem else name
     return _Entry(Sender(name or otherwise), path, path.name)
