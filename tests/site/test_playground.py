@@ -25,6 +25,8 @@ def played(view, code):
         ("w = -2\nz = w * x\ny = z + pi", {"w": -2, "x": 1}, np.pi - 2),
         ("x = (1, 3)\nn = 3\ns = 0\nfor i in range(n):\n    s += i * x", {"x": (1, 3)}, 6),
         ("def g(a, b=4):\n    return a * b", {"a": 1, "b": 4}, 4),
+        ("def g(x, k=pi, a=2):\n    return k * a * x", {"x": 1, "a": 2}, 2 * np.pi),
+        ("def g(x, n=3):\n    return sum(x for _ in range(n))", {"x": 1}, 3),
         ("from numpy import *\nsquare(x) + maximum(x, 5)", {"x": 1}, 6),
         ("x = Value(3.0)\ny = x * x\ny.backward()\nprint(x.grad)", {"x": 3}, 9),
         ("sum(x**k for k in range(3))", {"x": 1}, 3),

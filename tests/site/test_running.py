@@ -52,6 +52,7 @@ def test_a_cell_may_hold_two_exercises_and_more():
         (["w = []", "w.append(1)", "w[0] = 2", "fill(w)", "print(w)", "w"], [0, 1, 2, 3, 5]),
         (["import tg", "m = 1", "tg.fit(m)", "ax.plot(m)", "m"], [0, 1, 2, 4]),
         (["n = 1", "for n in [2]: [n for _ in 'a']"], [1]),
+        (["from math import *", "slow = 1", "def f(x): return exp(x)"], [0, 2]),
         (["def f(:", "def g(): return 1\nreturn", "f() + g()"], [0, 1, 2]),
     ],
 )
@@ -127,6 +128,22 @@ def test_work_comes_back_as_it_was(code):
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         assert archive.namelist() == ["01_derivatives.ipynb", "10_adam.ipynb"]
         assert list(unpack(archive.read("10_adam.ipynb"), "a.ipynb")["work"]) == ["10_adam/MyAdam"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [FORWARD, "print(forward_slope(abs, 1, 1))"],
+        [FORWARD, "hint(forward_slope)"],
+        ["def forward_slope(f, x, h): return 0", FORWARD],
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_notebooks_last_definition_is_loaded(cells, newline):
+    sources = [f"{code}\ncheck(forward_slope)\n".replace("\n", newline) for code in cells]
+    notebook = {"cells": [{"cell_type": "code", "source": source} for source in sources]}
+    work = {"01_derivatives/forward_slope": {"code": FORWARD}}
+    assert unpack(json.dumps(notebook).encode(), "a.ipynb") == {"work": work}
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from importlib import resources
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
 from tinygrad_edu.course.cells import Cell, pieces
-from tinygrad_edu.course.notebooks import as_notebook
+from tinygrad_edu.course.notebooks import as_notebook, script_of
 from tinygrad_edu.course.reach import nested
 
 CHECK = re.compile(r"^((?:\w+ = )?check\((\w+)\))[ \t]*(?:#.*)?$", re.MULTILINE)
@@ -27,8 +26,7 @@ class Block(NamedTuple):
 
 @cache
 def blocks_of(lesson: str) -> list[Block]:
-    script = (resources.files("tinygrad_edu.tutorials") / f"{lesson}.py").read_text("utf-8")
-    return list(split(script))
+    return list(split(script_of(lesson)))
 
 
 def split(script: str) -> Iterator[Block]:
@@ -70,7 +68,7 @@ def needed(cells: Mapping[int, Cell]) -> dict[int, Cell]:
         i: use.binds | {argument if owner in modules else owner for owner, argument in use.changes}
         for i, use in uses.items()
     }
-    chosen = [max(cells)]
+    chosen = [max(cells), *(i for i in uses if "*" in uses[i].imports)]  # that may set any name
     for i in chosen:  # the list grows as we go
         chosen += [j for j in uses if j not in chosen and uses[i].reads & sets[j]]
     return {i: cells[i] for i in sorted(chosen)}

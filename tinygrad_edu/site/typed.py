@@ -57,7 +57,7 @@ class Formula:
         """`w = 0.5` makes an input, unless `w` is set again, or counts or indexes something."""
         nodes = [node for statement in body for node in ast.walk(statement)]
         stores = Counter(n.id for n in nodes if isinstance(n, ast.Name) and _is_set(n))
-        whole = {name for node in nodes for name in _used_as_integers(node)}
+        whole = {name for statement in body for name in _used_as_integers(statement)}
         rest = []
         for statement in body:
             match statement:
@@ -77,9 +77,14 @@ class Formula:
             result = last.value
         elif isinstance(last, ast.FunctionDef):
             names = [argument.arg for argument in last.args.args]
+            whole = _used_as_integers(last)
             for name, default in zip(names[::-1], last.args.defaults[::-1], strict=False):
-                self.inputs.setdefault(name, _start(default))
-            result = ast.parse(f"{last.name}({', '.join(names)})", mode="eval").body
+                if name in whole or _start(default) is None:
+                    names.remove(name)  # it is no input, and keeps its default
+                else:
+                    self.inputs.setdefault(name, _start(default))
+            given = ", ".join(f"{name}={name}" for name in names)
+            result = ast.parse(f"{last.name}({given})", mode="eval").body
         elif names := [n.id for n in ast.walk(last) if isinstance(n, ast.Name) and _is_set(n)]:
             result = ast.Name(names[-1], ast.Load())
         if result is None:
@@ -125,13 +130,13 @@ def _is_set(name: ast.Name) -> bool:
     return isinstance(name.ctx, ast.Store)
 
 
-def _used_as_integers(node: ast.AST) -> list[str]:
-    match node:
-        case ast.Call(ast.Name("range")) as inside:
-            return [n.id for n in ast.walk(inside) if isinstance(n, ast.Name)]
-        case ast.Subscript(slice=index):
-            return [n.id for n in ast.walk(index) if isinstance(n, ast.Name)]
-    return []
+def _used_as_integers(statement: ast.stmt) -> set[str]:
+    names: set[str] = set()
+    for node in ast.walk(statement):
+        match node:
+            case (ast.Call(ast.Name("range")) as inside) | ast.Subscript(slice=inside):
+                names.update(n.id for n in ast.walk(inside) if isinstance(n, ast.Name))
+    return names
 
 
 def _only_reports(statement: ast.stmt) -> bool:

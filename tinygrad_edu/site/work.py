@@ -76,11 +76,17 @@ def _answers(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     except (KeyError, TypeError, ValueError):
         return  # it is no notebook
     known = {b.exercise: (name, b) for name in lesson_names() for b in blocks_of(name) if b.call}
+    checked = set()
     for source, verdict in cells:
+        source = source.replace("\r\n", "\n")
         *_, call = None, *CHECK.finditer(source)
         if call and call[2] in known:
             lesson, block = known[call[2]]
             code = re.sub(r"\n{1,3}\Z", "", source[: call.start()])
-            if code.strip() not in ("", block.source):  # a stub must not replace an answer
+            defines = re.search(rf"(def|class) +{call[2]}\b|\b{call[2]} *=", code)
+            only_tries = call[2] in checked and not defines
+            checked.add(call[2])
+            # Neither a stub nor a cell that tries the answer out must replace it.
+            if code.strip() not in ("", block.source) and not only_tries:
                 kept = {"verdict": verdict} if isinstance(verdict, dict) else {}
                 yield f"{lesson}/{block.exercise}", {"code": code} | kept
