@@ -91,6 +91,13 @@ def test_a_teachers_file_that_import_would_miss_is_refused(name, folder, capsys)
     assert re.search(f"{re.escape(str(source / name))} .*Rename it", capsys.readouterr().err)
 
 
+def test_a_teachers_exercises_can_be_a_package(folder, capsys):
+    source = folder({"week1/__init__.py": TEACHERS, "a.py": HALF})
+    main(["check", str(source / "a.py"), f"--exercises={source / 'week1'}", "--json"])
+    statuses = {row["exercise"]: row["status"] for row in json.loads(capsys.readouterr().out)}
+    assert statuses["half"] == "passed"
+
+
 def test_an_answer_costs_only_its_own_marks(grade, folder):
     deaf = "while True:\n        try: time.sleep(9)\n        except BaseException: pass"
     bodies = {

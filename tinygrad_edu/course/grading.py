@@ -45,7 +45,7 @@ class Settings:
         if self.jobs is not None and self.jobs < 1:
             raise ValueError("--jobs is the number of files to check at once, at least 1.")
         for path in self.teachers_files:
-            if not path.is_file():
+            if not path.exists():
                 raise ValueError(f"There is no {path}. --exercises takes a Python file.")
 
 

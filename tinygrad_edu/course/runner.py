@@ -76,15 +76,15 @@ def prepare(teachers_files: Sequence[Path]) -> None:
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
     for file in teachers_files:
-        if file.suffix != ".py" or "." in file.stem:
+        if file.suffix != ("" if file.is_dir() else ".py") or "." in file.stem:
             raise ValueError(f"{file} cannot be imported. Rename it to a name such as week3.py.")
         sys.path.insert(0, str(file.parent))
         try:
             loaded = getattr(importlib.import_module(file.stem), "__file__", None)
         except Exception as error:
             raise ValueError(f"{file} could not be loaded: {error!r}") from None
-        if not (loaded and file.samefile(loaded)):
-            other = loaded or "one of Python's own modules"
+        if not (loaded and any(map(file.samefile, [loaded, Path(loaded).parent]))):  # or a package
+            other = loaded or "one of Python's own modules, or a folder with no __init__.py"
             raise ValueError(f"{file} has the name of {other}, which `import` finds. Rename it.")
 
 
