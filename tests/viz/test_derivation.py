@@ -86,6 +86,13 @@ def test_tensor_formulas(expression, rule):
     assert edges_of(expression, [[1, 2, 3], [4, 5, 6]], [1, 2, 3]).inputs[0].summed_rule() == rule
 
 
+def test_a_raised_t_always_swaps_the_last_two_axes():
+    x = np.ones((2, 2, 2))
+    assert edges_of("x.swapaxes(-1, -2)", x, 0).definition() == "xᵀ"
+    assert edges_of("x.T", x[0], 0).definition() == "xᵀ"
+    assert edges_of("x.T", x, 0).definition() == "transpose(x)"
+
+
 def test_latex():
     out = edges_of("x / y", 2e-9, -3)
     assert out.computation(LATEX) == (

@@ -144,7 +144,7 @@ def _variant(name: str, x: Symbol) -> str:
         return "indicator" if is_number(x.operands[1], 1) else "masked" if x.ndim else name
     if name == "linear" and len(x.operands) == 3:
         return "affine"
-    if name == "transpose" and x.settings == {"axes": None}:
+    if name == "transpose" and x.settings == {"axes": None} and x.ndim <= 2:
         return "transposed"
     if name == "swapaxes" and sorted(x.settings.values()) == [-2, -1]:
         return "transposed"

@@ -168,10 +168,11 @@ class _Teller:
             )
         else:
             is_in_sight = len(source.uses) == 1 and source.data.ndim
+            how = "a share by" if edge.formula is None else "the share"
             share = "its whole gradient" if is_in_sight else TEXT.numbers(edge.share)
             sentence = (
                 f"With the incoming gradient {self.gradient(edge.target)} as {edge.g_name}, "
-                f"{edge.receiver} gets the share {edge.summed_rule()}, which is {share}."
+                f"{edge.receiver} gets {how} {edge.summed_rule()}, which is {share}."
             )
         return self.within(arrow.target, sentence)
 
@@ -227,7 +228,10 @@ class _Teller:
         notes = [self.meaning(term) for term in inputs[:_MAX_RESULTS] if term.gradient is not None]
         notes += [f"And {len(inputs) - _MAX_RESULTS:,} more."] * (len(inputs) > _MAX_RESULTS)
         ids = list(dict.fromkeys(self.box_of[term].id for term in inputs))
-        sentence = f"Each input's gradient says what a small nudge to it does to {self.goal}."
+        sentence = (
+            f"Each input's gradient says what a small nudge to it does to {self.goal}, provided "
+            "that the slope holds for so long. At a kink or near a pole, it does not."
+        )
         return Step("Result", sentence, ids, ids, notes=notes)
 
     def meaning(self, term: Term) -> str:
