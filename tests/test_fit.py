@@ -262,6 +262,8 @@ def test_clip_norm_matches_pytorch(torch):
         (({"input": X}, Y), {"validation": (X, Y)}, "same inputs"),
         ((X, Y), {"clip_norm": 0}, "pass None"),
         ((X, Y), {"clip_norm": -1}, "clip_norm"),
+        ((X, Y), {"on_epoch": [print]}, "one function"),
+        ((X, Y), {"metrics": {1: np.allclose}}, "names functions"),
     ],
 )
 def test_bad_input_is_refused_before_a_step(data, options, message):

@@ -411,6 +411,17 @@ def test_comparisons_with_eager_runs_keep_no_second_copy_of_the_state(backend):
     assert peak("compiled") < 1.1 * peak("eager")
 
 
+@pytest.mark.parametrize(
+    ("loss", "advice"),
+    [(lambda out, y: out.data.sum(), "Take out"), (lambda out, y: (out.sum(), y), "loss alone")],
+)
+def test_a_loss_that_is_no_value_is_refused(loss, advice, backend):
+    twins = Twins(backend, loss=loss)
+    with pytest.raises(TypeError, match=advice):
+        twins.compiled(*twins.batch())
+    assert_close(twins.state(0), twins.state(1), 0)
+
+
 def test_a_loss_with_an_axis_is_given_as_a_float(backend):
     twins = Twins(backend, loss=lambda out, y: ((out - y) ** 2).mean().reshape(1))
     twins.settle(twins.batch)

@@ -23,7 +23,7 @@ from tinygrad_edu.engine.value import Value
 from tinygrad_edu.nn.module import weights_of
 from tinygrad_edu.op import Tensor, plain
 from tinygrad_edu.optim.bundles import BLOCK, Bundle
-from tinygrad_edu.optim.stepping import Step
+from tinygrad_edu.optim.stepping import Step, require_value
 from tinygrad_edu.standins import plumbing
 from tinygrad_edu.trees import Tree, flatten
 
@@ -78,11 +78,7 @@ class CompiledStep(Compiled):
 
     def _backward(self, loss: Value) -> None:
         """Only the optimizer's parameters get a gradient, since no other would be used."""
-        if not isinstance(loss, Value):
-            raise TypeError(
-                f"The loss must give a Value, but gave a {type(loss).__name__}. Take out the "
-                ".item() or .data that leaves the graph. An eager tg.fit names its line."
-            )
+        require_value(loss, lambda: "Take out the .item() or .data. An eager fit names its line.")
         params, trace = dict.fromkeys(self._step.optimizer.params), self._trace_now
         if active.hook in (NO_TOOL, trace):
             found = (trace or NO_TOOL).backpropagate(loss, seed_for(loss), params, _Forgetful)

@@ -91,10 +91,11 @@ def rate_too_high(run: Run) -> Iterator[Finding]:
         is_high = is_wild and level >= LEARNED and is_deep
     if is_high:
         peak = f"rose to {curve.peak:,.4g}" if curve.peak > 1.5 * curve.first else "has not fallen"
+        times = f"{ratio:.3g}" if math.isfinite(ratio) else "very many"
         yield Finding(
             "rate-too-high",
             f"{_capital(run.rate(step))} is too high. Step {step} changed {_layer(label)} by "
-            f"{ratio:.3g} times the size of its weights, where 0.001 to 0.01 is usual, and the "
+            f"{times} times the size of its weights, where 0.001 to 0.01 is usual, and the "
             f"loss {peak} from {curve.first:.3g}. A gradient holds only nearby, so such steps "
             f"overshoot. Start again with {_lower_rate(run)}.",
             step,

@@ -34,6 +34,20 @@ class Step:
         return loss, predictions
 
 
+def require_value(loss: object, where_cut: Callable[[], str]) -> None:
+    if isinstance(loss, Value):
+        return
+    if loss is None or isinstance(loss, tuple | list | dict):
+        raise TypeError(
+            f"The loss must be one Value, but it is a {type(loss).__name__}. Return the loss "
+            "alone, with its terms added up, and measure anything else with fit's metrics=."
+        )
+    raise TypeError(
+        f"The loss must give a Value, but gave a {type(loss).__name__}, which has no graph for "
+        f"backward() to follow. {where_cut()}"
+    )
+
+
 def predict(model: Module, X: Any) -> Any:
     """A dict of inputs goes to the model by keyword."""
     return model(**X) if isinstance(X, Mapping) else model(X)

@@ -62,6 +62,8 @@ def fit(
     source = _training_source(model, X, y, batch_size)
     held_out = None if validation is None else validation_source(validation, source)
     metrics = named_metrics(metrics)
+    if on_epoch and not callable(on_epoch):
+        raise TypeError("on_epoch takes one function, as in on_epoch=lambda history: ...")
 
     history, untrained = History(), Untrained(model, loss, optimizer)
     learn = CheckedStep(step, untrained, compile)

@@ -92,7 +92,8 @@ def named_metrics(metrics: Any) -> dict[str, Score]:
         if len(metrics) < len(listed):
             raise ValueError("Two metrics have one name. Pass them as a dict, by name.")
     for name, metric in metrics.items():
-        if not callable(metric) or name == "loss" or name.startswith("val_"):
+        is_free = isinstance(name, str) and name != "loss" and not name.startswith("val_")
+        if not (is_free and callable(metric)):
             raise TypeError(
                 'metrics names functions, as in {"accuracy": lambda scores, y: '
                 'np.mean(scores.argmax(1) == y)}. "loss" and "val_..." are taken.'

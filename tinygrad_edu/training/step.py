@@ -9,7 +9,7 @@ from tinygrad_edu.debug.diagnosis import diagnose
 from tinygrad_edu.engine.reading import grad_of
 from tinygrad_edu.engine.value import Value
 from tinygrad_edu.op import plain
-from tinygrad_edu.optim.stepping import Step
+from tinygrad_edu.optim.stepping import Step, require_value
 from tinygrad_edu.training.checkup import Checkup
 from tinygrad_edu.training.untrained import Untrained
 from tinygrad_edu.trees import flatten, unflatten
@@ -48,16 +48,7 @@ class CheckedStep:
         return loss.item(), unflatten(structure, map(plain, leaves))
 
     def _backward(self, loss: Value) -> None:
-        if loss is None or isinstance(loss, tuple | list | dict):
-            raise TypeError(
-                f"The loss must be one Value, but it is a {type(loss).__name__}. Return the loss "
-                "alone, with its terms added up, and measure anything else with metrics=."
-            )
-        if not isinstance(loss, Value):
-            raise TypeError(
-                f"The loss must give a Value, but gave a {type(loss).__name__}, which has no graph "
-                f"for backward() to follow. {self.checkup.where_cut()}"
-            )
+        require_value(loss, self.checkup.where_cut)
         loss.backward()
         self._check(loss)
 
