@@ -177,7 +177,9 @@ def main():
     parser.add_argument("--full", action="store_true", help="all rows, and many more epochs")
     parser.add_argument("--epochs", type=int, help="in place of the size's own number")
     parser.add_argument("--seed", type=int, default=0, help="of the weights, batches and dropout")
-    parser.add_argument("--compile", action="store_true", help="the same curves, sooner")
+    parser.add_argument(
+        "--compile", action="store_true", help="sooner, and the same up to rounding"
+    )
     for dataset in ("mnist", "imdb", "cifar10"):
         parser.add_argument(f"--{dataset}", metavar="PATH", help="your copy (default: download)")
     arguments = parser.parse_args()
