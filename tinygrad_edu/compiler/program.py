@@ -42,6 +42,7 @@ class Program:
         exec(compile(text, "<compiled program>", "exec"), self._globals)
         self.run: Callable[..., tuple[list[Any], list[Action]]]
         with np.errstate(all="ignore"):  # which a copy of the context keeps, at no cost per call
+            np.setbufsize(1024)  # since NumPy copies a slice whose rows are shorter than this
             self.run = partial(copy_context().run, self._globals.pop("run"))
 
     def prepare(self) -> None:

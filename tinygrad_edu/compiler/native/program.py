@@ -126,14 +126,18 @@ class NativeProgram(Program):
 
     def _wanted_order(self, product: Line) -> tuple[int, ...] | None:
         """The layout in which it can be transposed and reshaped without a copy, if BLAS allows."""
-        for view in self._users[product]:
-            if isinstance(view, Line) and view.function is lines.transpose:
-                is_reshaped = any(
-                    getattr(x, "function", 0) is lines.reshape for x in self._users[view]
-                )
-                if is_reshaped and view.args[1][-1] >= len(product.shape) - 2:
-                    return view.args[1]  # type: ignore[no-any-return]
+        ndim = len(product.shape)
+        for turned in self._views(product, lines.transpose):
+            if self._views(turned, lines.reshape) and turned.args[1][-1] >= ndim - 2:
+                return turned.args[1]  # type: ignore[no-any-return]
+        for images in self._views(product, lines.reshape):  # whose batch may be wanted last
+            is_split = ndim == 2 and images.shape[:1] == product.shape[:1]
+            if is_split and any(x.args[1][-1] == 0 for x in self._views(images, lines.transpose)):
+                return 1, 0
         return None
+
+    def _views(self, line: Line, function: Any) -> list[Line]:
+        return [x for x in self._users[line] if isinstance(x, Line) and x.function is function]
 
     def _own_buffer(self, line: Line) -> None:
         """For an array that we did not allocate, whose layout is taken to be as it was traced."""
