@@ -120,6 +120,10 @@ def report(results, libraries):
                 f"{WORKS[name].title}, {title}: {peak:.0f} MB at the peak, "
                 f"{peak - before:.0f} MB of it from training"
             )
+    for name in (name for name, runs in results.items() if COMPILED in runs):
+        shares = {t: np.mean([r["stolen"] for r in runs]) for t, runs in results[name].items()}
+        listed = ", ".join(f"{title} {share:.0%}" for title, share in shares.items())
+        print(f"{WORKS[name].title}, time lost to the host: {listed}")
     packages = sorted({"numpy", *(LIBRARIES[title].package for title in libraries)})
     print(", ".join(f"{package} {importlib.metadata.version(package)}" for package in packages))
 

@@ -7,6 +7,7 @@ that long and prints JSON again.
 import importlib
 import itertools
 import json
+import os
 import resource
 import sys
 import time
@@ -24,6 +25,12 @@ def megabytes(field):
     if status.exists():  # on Linux, getrusage also counts the parent's memory at the fork
         return int(status.read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def stolen_seconds():
+    """For how long a virtual machine's host has kept its cores waiting, if Linux says."""
+    stat = Path("/proc/stat")
+    return int(stat.read_text().split()[8]) / os.sysconf("SC_CLK_TCK") if stat.exists() else 0
 
 
 def seconds_per_step(step, seconds, period=1):
@@ -45,7 +52,9 @@ def main(module, name, weights):
     period = getattr(step, "period", 1)
     for seconds in map(float, sys.stdin):
         seconds_per_step(step, seconds / 3)  # to warm up
+        start, stolen = time.perf_counter(), stolen_seconds()
         result = {"seconds": seconds_per_step(step, seconds, period)}
+        result["stolen"] = (stolen_seconds() - stolen) / (time.perf_counter() - start)
         print(json.dumps(result | {"peak": megabytes("VmHWM"), "before": before}), flush=True)
 
 
