@@ -111,6 +111,18 @@ def test_new_state_is_ready_when_it_is_read_and_old_state_still_there(formula, b
         assert_close((compiled(x), mine.h, mine.m), (other(x), other.h, other.m))
 
 
+@pytest.mark.parametrize("shape", [(6, 3, 4), (6, 12, 1), (3, 2, 12), (6, 2, 3, 2)])
+def test_a_product_whose_first_axis_is_moved_last(shape, backend, rng):
+    def f(x, w):
+        product = x @ w
+        turned = np.moveaxis(product.reshape(shape), 0, -1)
+        return np.tanh(turned), turned.copy().ravel(), product.ravel() * 2, product.sum(1), product
+
+    inputs = [(rng.normal(size=(6, 5)), rng.normal(size=(5, 12))) for _ in range(4)]
+    check_function(f, inputs, backend)
+    check_function(lambda x, w: f(x, w)[:-1], inputs, backend)
+
+
 def test_an_order_that_follows_memory_runs_eagerly(backend, rng):
     compiled, x = tg.compile(lambda x: x.T.copy().ravel("K"), backend=backend), rng.random((2, 3))
     with pytest.warns(tg.MistakeWarning, match="lies in memory"):
