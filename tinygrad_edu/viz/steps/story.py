@@ -229,8 +229,8 @@ class _Teller:
         notes += [f"And {len(inputs) - _MAX_RESULTS:,} more."] * (len(inputs) > _MAX_RESULTS)
         ids = list(dict.fromkeys(self.box_of[term].id for term in inputs))
         sentence = (
-            f"Each input's gradient says what a small nudge to it does to {self.goal}, provided "
-            "that the slope holds for so long. At a kink or near a pole, it does not."
+            f"Each input's gradient says what a small nudge to it does to {self.goal}, as long as "
+            "the slope holds."
         )
         return Step("Result", sentence, ids, ids, notes=notes)
 
