@@ -13,9 +13,9 @@ from tests.compiler import programs
 from tests.compiler.test_functions import *  # noqa: F403
 from tests.compiler.test_steps import *  # noqa: F403
 from tests.compiler.test_tables import *  # noqa: F403
-from tests.compiler.twins import Twins
+from tests.compiler.twins import Twins, check_function
 from tinygrad_edu import nn, optim
-from tinygrad_edu.compiler.native import loops
+from tinygrad_edu.compiler.native import loops, lowering, program
 
 
 @pytest.fixture
@@ -90,6 +90,24 @@ def test_a_relus_mask_is_not_read_from_an_array_that_was_written_into():
 def test_a_long_sum_stays_accurate():
     found, expected = third_call(lambda x: (x * x).mean(), np.full(4_000_000, 0.1, np.float32))
     assert found == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("sizes", [(127, 801, 10), (10, 127, 801), (801, 10, 127), (24, 2001, 23)])
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC"])
+def test_a_thin_product_in_halves(sizes, orders, rng, monkeypatch):
+    parts = []
+    monkeypatch.setattr(lowering, "HAS_AVX512", True)
+    monkeypatch.setattr(program, "halves", lambda x: parts.append(lowering.halves(x)) or parts[-1])
+
+    def factors():
+        pairs = zip([sizes[:2], sizes[1:]], orders, strict=True)
+        return [rng.integers(-3, 4, shape).astype(np.float32, order) for shape, order in pairs]
+
+    def f(a, b):
+        return a @ b, ((a + 1) @ b).T.reshape(-1) * 2
+
+    check_function(f, [factors() for _ in range(5)], "numba", tolerance=0)
+    assert list(map(len, parts)) == [2, 2]
 
 
 def test_processes_that_start_at_once_share_the_cache(tmp_path):

@@ -5,12 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 
 from tinygrad_edu.compiler import lines
 from tinygrad_edu.compiler.lines import Line, Listing
 from tinygrad_edu.compiler.native.loops import can_loop
 
-SMALL_PRODUCT = 1_000_000  # multiplications. Up to here, BLAS reads the factors as they lie.
+# Up to so many multiplications, OpenBLAS with AVX-512 reads the factors as they lie.
+SMALL_PRODUCT = 1_000_000
+HAS_AVX512 = "+avx512vl" in get_host_cpu_features()  # type: ignore[no-untyped-call]
 
 
 def join(shape: tuple[int, ...], fill: Any, indices: list[Any], *pieces: Any) -> None:
@@ -114,6 +117,21 @@ def _is_better_turned(line: Line, uses: Counter[Line]) -> bool:
         and b.shape[-1] >= 16
         and a.shape[-2] * uses[b] >= 128
     )
+
+
+def halves(product: Line) -> list[tuple[slice, slice]]:
+    """The rows and columns of two small products that are quicker than this one, if there are such.
+
+    BLAS first repacks the factors of a larger one, and in a thin one that takes much of the time.
+    """
+    a, b = product.args
+    if not (HAS_AVX512 and len(a.shape) == len(b.shape) == 2 and product.dtype == np.float32):
+        return []
+    if min(*a.shape, *b.shape) > 24 or not 1 < a.size * b.shape[1] / SMALL_PRODUCT < 2:
+        return []
+    (rows, columns), whole = product.shape, slice(None)
+    parts = slice(middle := max(rows, columns) // 2), slice(middle, None)
+    return [(part, whole) if rows > columns else (whole, part) for part in parts]
 
 
 def _as_join(line: Line, parts: list[Any], axis: int | None = 0, *more: Any) -> Line:

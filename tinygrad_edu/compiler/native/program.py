@@ -10,7 +10,7 @@ from tinygrad_edu.compiler import lines
 from tinygrad_edu.compiler.lines import Line, Listing
 from tinygrad_edu.compiler.native import loops
 from tinygrad_edu.compiler.native.fusion import Loop, Stage, fuse, made_by
-from tinygrad_edu.compiler.native.lowering import in_rows, join
+from tinygrad_edu.compiler.native.lowering import halves, in_rows, join
 from tinygrad_edu.compiler.native.memory import Buffer, Window, arrange, new_arena
 from tinygrad_edu.compiler.program import Program
 from tinygrad_edu.convert import Array
@@ -216,11 +216,7 @@ class NativeProgram(Program):
             for index, piece in zip(args[2], args[3:], strict=True):
                 self._copy_in(line, whole, index, piece)
         elif _is_product(line):
-            window = self._allocate(line, self._wanted_order(line))
-            is_small = window.strides == (line.shape[-1], 1) and args[0].size < 4096
-            is_plain = all(len(x.shape) == 2 and x.dtype == line.dtype for x in args)
-            product = self._global(np.ndarray.dot if is_small and is_plain else np.matmul)
-            self._body.append(f"{product}({', '.join(map(self._text, (*args, line)))})")
+            self._product(line)
         else:
             self._call(line)
             self._own_buffer(line)
@@ -230,6 +226,16 @@ class NativeProgram(Program):
             elif base or lines.may_share(line):
                 name = self._names[line]
                 self._body.append(f"{name} = {self._global(_outside)}({name}, arena)")
+
+    def _product(self, line: Line) -> None:
+        window, parts = self._allocate(line, self._wanted_order(line)), halves(line)
+        is_small = window.strides == (line.shape[-1], 1) and line.args[0].size < 4096 and not parts
+        is_plain = all(len(x.shape) == 2 and x.dtype == line.dtype for x in line.args)
+        product = self._global(np.ndarray.dot if is_small and is_plain else np.matmul)
+        a, b, out = map(self._text, (*line.args, line))
+        indices = (map(self._global, part) for part in parts)
+        calls = [f"{product}({a}[{i}], {b}[:, {j}], {out}[{i}, {j}])" for i, j in indices]
+        self._body += calls or [f"{product}({a}, {b}, {out})"]
 
     def _copy_in(self, line: Line, whole: Window, index: Any, piece: Line) -> None:
         slot = whole.through(lambda x: x[index].reshape(piece.shape))
