@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import sys
+from textwrap import indent
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from tinygrad_edu.course.exercises import by_name
 RIGHT = "def cubic_slope(x):\n    return 6 * x**2 - 5\n"
 WRONG = RIGHT.replace("- 5", "+ 7")
 CHECK = "from tinygrad_edu.course import check\ncheck(cubic_slope)"
+BROKEN = RIGHT.replace(":", "")
+IMPORT = "from my_slopes import cubic_slope"
 USES_K = "def cubic_slope(x):\n    return 6 * x**2 - k\n"
 
 
@@ -53,8 +56,13 @@ def verdict(*codes):
         [">>> def cubic_slope(x):\n...     return 6 * x**2 - 5"],
         ["In [3]: def cubic_slope(x):\n   ...:     return 6 * x**2 - 5"],
         ["import asyncio\nk = await asyncio.sleep(0, 5)", USES_K],
-        ["%%writefile my_slopes.py\n" + RIGHT, "from my_slopes import cubic_slope"],
+        ["%%writefile my_slopes.py\n" + RIGHT, IMPORT],
         ["%%writefile my_slopes.py\n" + RIGHT, "%run my_slopes.py"],
+        [*(f"%%writefile my_slopes.py\n{code}" for code in (WRONG, RIGHT)), "%run my_slopes.py"],
+        ["%%writefile my_slopes.py\n" + USES_K, "%%writefile -a my_slopes.py\nk = 5", IMPORT],
+        ["%%writefile 'my_slopes.py'\n# x²\n" + RIGHT, IMPORT],
+        [BROKEN, "if True:\n" + indent(RIGHT, "  ")],
+        [BROKEN, "%%writefile my_slopes.py\n" + RIGHT, "from my_slopes import *"],
         [RIGHT.replace("\n", "\r\n") + "!ls\r\n"],
         [RIGHT, "%%timeit\n" + WRONG],
         ["cubic_slope = lambda x: 6 * x**2 - 5"],
@@ -68,6 +76,47 @@ def verdict(*codes):
 )
 def test_what_jupyter_runs_loses_no_marks(codes):
     assert verdict(*codes).status == "passed"
+
+
+def saved_by_jupyter(*codes):
+    ipython = pytest.importorskip("IPython.core.inputtransformer2").TransformerManager()
+    return "".join(f"# In[ ]:\n\n\n{ipython.transform_cell(code)}\n\n" for code in codes)
+
+
+def saved_by_colab(*codes):
+    title = "# Commented out IPython magic to ensure Python compatibility.\n"
+    hidden = (title + indent(code, "# ", bool) if code[0] == "%" else code for code in codes)
+    return "\n\n".join(hidden)
+
+
+@pytest.mark.parametrize("saved", [saved_by_jupyter, saved_by_colab])
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["%%time\nk = len('a\\n' \"b'c\")\n\n" + USES_K],
+        [WRONG, "%%capture out\n" + RIGHT, "%%timeit\n" + WRONG, "%%bash\nls"],
+        ["k = 4", "%%time\n# mine\nk += 2", "k -= 1", "def other(:", USES_K],
+        ["%%writefile my_slopes.py\n" + RIGHT, IMPORT],
+    ],
+)
+def test_a_notebook_that_is_saved_as_a_script_loses_no_marks(saved, codes):
+    assert verdict(saved(*codes)).status == "passed"
+
+
+def test_line_magics_in_a_saved_script():
+    script = saved_by_jupyter("%time a = 2\nif a:\n    k = %time a + len('abc')", USES_K)
+    assert verdict(script).status == "passed"
+
+
+def test_code_after_a_hidden_cell_keeps_its_line_numbers():
+    script = saved_by_jupyter("%%time\na = 1\nb = 2\nc = 3", BROKEN)
+    line = script.split("\n").index("def cubic_slope(x)") + 1
+    assert f"line {line}:" in verdict(script).message
+
+
+def test_a_broken_definition_is_not_mended_by_other_uses_of_its_name():
+    assert "SyntaxError" in verdict(RIGHT, BROKEN, "for cubic_slope in [1]: pass").message
+    assert "SyntaxError" in verdict(RIGHT, BROKEN, "if False:\n" + indent(RIGHT, " ")).message
 
 
 def test_the_last_definition_counts():
@@ -88,7 +137,7 @@ def test_a_result_that_cannot_be_shown_gets_a_verdict():
 
 def test_writefile_overwrites_nothing(tmp_path):
     (tmp_path / "mine.py").write_text("edited since")
-    ran("%%writefile mine.py\nold")
+    ran("%%writefile mine.py\nold", "%%writefile mine.py\nnew", "%%writefile -a mine.py\nmore")
     assert (tmp_path / "mine.py").read_text() == "edited since"
 
 
@@ -97,6 +146,7 @@ def test_writefile_overwrites_nothing(tmp_path):
     [
         "def broken(x)\n    return x",
         "def broken(x):\n    return (x + 1",
+        "def broken(x):\n    get_ipython().run_line_magic('time', '\\x')",
         "def broken(x):\n    return x + 1)",
         "def broken(x):\nreturn x",
         "def broken(x):\n        y = x\n    return y",

@@ -97,6 +97,7 @@ class Answers:
             self.sources[name] = first, text
         for name in _CHECKED.findall(text):
             self._when_checked[name] = dict(self.names)
+        troubled = {name: self.names.get(name) for name in self.troubles}
         try:
             with guard(f"{piece.place}, line {first}, column {statement.col_offset}"):
                 code = compile(ast.Module([statement], []), file, "exec", self._flags)
@@ -112,6 +113,10 @@ class Answers:
                 if hasattr(statement, "name") or name not in self.names:
                     self.troubles[name] = f"Defining {name} raised {what}"
             return error
+        for name, old in troubled.items():  # defined after all, as inside an `if` or by `%run`
+            if callable(new := self.names.get(name)) and new is not old:
+                del self.troubles[name]
+                self.sources[name] = first, text
         return None
 
     def verdict(self, exercise: Exercise) -> Result:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tinygrad_edu.course.exports import as_typed
+
 MARKER = re.compile(r"^# %%(?: (.*))?$", re.MULTILINE)  # starts a cell in a script
 
 _PYTHON_CELL_MAGICS = ("time", "capture", "prun")
@@ -68,29 +70,41 @@ def read_cells(path: Path) -> list[Cell]:
 
 def pieces(cell: Cell) -> Iterator[Piece]:
     """The whole cell if Python can read it. Or else its parts, so that a slip spoils only one."""
-    code = re.sub(r"\r\n?", "\n", cell.code)
-    whole = _parsed(cell.place, _unwrapped(code))
+    for code in as_typed(re.sub(r"\r\n?", "\n", cell.code)):
+        yield from _pieces(cell.place, code)
+
+
+def _pieces(place: str, code: str) -> Iterator[Piece]:
+    whole = _parsed(place, _unwrapped(code))
     if not whole.error:
         yield whole
         return
     starts = [0, *(marker.start() for marker in MARKER.finditer(code))]
     for start, end in zip(starts, [*starts[1:], None], strict=True):
-        yield from _parts(
-            cell.place, _unwrapped("\n" * code.count("\n", 0, start) + code[start:end])
-        )
+        yield from _parts(place, _unwrapped("\n" * code.count("\n", 0, start) + code[start:end]))
 
 
 def _unwrapped(code: str) -> str:
     """Without a cell magic, pasted prompts, or an indent that the whole cell has."""
     if magic := re.match(r"(\s*)%%(\w+)(.*)\n?", code):
         body = code[magic.end() :]
-        if magic[2] == "writefile":  # a helper that a later cell imports. "x" overwrites nothing
-            return f"with open({magic[3].strip()!r}, 'x') as _file: _file.write({body!r})"
+        if magic[2] == "writefile":  # a helper that a later cell imports
+            return _writing(magic[3].strip(), body)
         code = f"{magic[1]}\n{body}" if magic[2] in _PYTHON_CELL_MAGICS else ""
     first = re.search(r"^([ \t]*)([^\s#].*)", code, re.MULTILINE)
     if first and first[2].startswith((">>>", "In [")):
         return _PROMPT.sub("", code)
     return re.sub(f"^{first[1]}", "", code, flags=re.MULTILINE) if first else code
+
+
+def _writing(arguments: str, text: str) -> str:
+    """Code that writes a file, but changes only one that this run has made."""
+    name = re.sub(r"^(-a|--append) +", "", arguments)
+    name, mode = name.strip("'\""), "w" if name == arguments else "a"
+    mode = f"{mode!r} if {name!r} in globals().setdefault('__written__', []) else 'x'"
+    return f"with open({name!r}, {mode}, encoding='utf-8') as _file: " + (
+        f"_file.write({text!r}); __written__.append({name!r})"
+    )
 
 
 def _parts(place: str, code: str) -> Iterator[Piece]:
