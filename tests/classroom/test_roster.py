@@ -36,6 +36,8 @@ def read(tmp_path):
         'student, name\n1, "Student É"\n2, "Student 2",,',
         '"First name","Last name","ID number",Groups\nStudent,É,,"a, b"\nStudent,2,,',
         "Surname,Name\nÉ,Student\n2,Student",
+        "Name,Last name\nStudent É,É\nStudent 2,2",
+        'name,note\n"Student É" ,\nStudent 2,"two\n""lines"""\n',
     ],
 )
 def test_as_spreadsheets_save_it(read, text):
@@ -70,6 +72,9 @@ def test_moodles_grading_worksheet(read):
         ("", "no column"),
         ("name\n\n", "no students"),
         ("name,id\nA, Student,1", "quotes around"),
+        ('name\nA\n"B\nC', "line 3 that is not closed"),
+        ('name;note\nA;"late\nB;\nC;"ill"\nD;', "line 2 that is not closed"),
+        ('name,id\n"A, Student,1\n"B, Student",2', "line 2 that is not closed"),
     ],
 )
 def test_what_cannot_be_read_says_why(read, content, cause):

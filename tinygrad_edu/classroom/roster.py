@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, count, pairwise
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def read_roster(path: Path) -> list[Student]:
         if list(map(_heading, row)) == headings:  # two lists, one pasted under the other
             continue
         ids = {i: _plain_id(row[i]) for i in id_columns if row[i]}
-        name = " ".join(row[i] for i in name_columns if row[i])
+        name = _joined({headings[i]: row[i] for i in name_columns if row[i]})
         if name in (_CANVAS_EXTRAS if from_canvas else ()) or name.rstrip(":").lower() == "total":
             continue
         account = ids.get(headings.index("id"), "") if from_canvas else ""
@@ -57,6 +58,13 @@ def read_roster(path: Path) -> list[Student]:
     if not students:
         raise ValueError(f"{path} lists no students under its headings.")
     return told_apart(students)
+
+
+def _joined(parts: dict[str, str]) -> str:
+    """Beside a surname, a column called name may hold the first name or the whole one."""
+    words = [set(re.split("[ ,]+", part.casefold())) for part in parts.values()]
+    is_whole = "name" in parts and len(words) == 2 and words[0] > words[1]
+    return parts["name"] if is_whole else " ".join(parts.values())
 
 
 def _plain_id(cell: str) -> str:
@@ -101,12 +109,14 @@ def _table(path: Path) -> tuple[list[str], list[list[str]]]:
             f'{path} is not UTF-8 text. In your spreadsheet, save it as "CSV UTF-8".'
         ) from None
     # The right separator finds the most headings. With one column, commas belong to the names.
-    tables = [table for separator in "\t;," for table in _tables(text, separator, path)]
+    tables = {mark: table for mark in "\t;," for table in _tables(text, mark, path)}
     if not tables:
         raise ValueError(
             f"{path} has no column called student or name. Put that heading above the names."
         )
-    headings, rows = max(tables, key=lambda table: len(table[0]))
+    separator = max(tables, key=lambda mark: len(tables[mark][0]))
+    headings, rows = tables[separator]
+    _refuse_open_quotes(text, separator, path)
     for row in rows:
         if any(row[len(headings) :]):
             raise ValueError(
@@ -130,6 +140,20 @@ def _tables(text: str, separator: str, path: Path) -> Iterator[tuple[list[str], 
         if _name_columns(headings) and not is_title:
             yield headings, rows[i + 1 :]
             return
+
+
+def _refuse_open_quotes(text: str, separator: str, path: Path) -> None:
+    """One would take the rows below it into its cell, and those students would be missing."""
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(text.rstrip()).readlines()
+    reader = read(lines)
+    for start, end in pairwise([0, *(reader.line_num for _ in reader)]):
+        try:
+            list(read(lines[start:end], strict=end - start > 1))
+        except csv.Error:
+            raise ValueError(
+                f"{path} has a quote on line {start + 1} that is not closed. Close it or remove it."
+            ) from None
 
 
 def _heading(cell: str) -> str:
