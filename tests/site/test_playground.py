@@ -29,6 +29,11 @@ def played(view, code):
         ("def g(x, n=3):\n    return sum(x for _ in range(n))", {"x": 1}, 3),
         ("from numpy import *\nsquare(x) + maximum(x, 5)", {"x": 1}, 6),
         ("x = Value(3.0)\ny = x * x\ny.backward()\nprint(x.grad)", {"x": 3}, 9),
+        ("a, b = 2, -3\na * b", {"a": 2, "b": -3}, -6),
+        ("a, b = 2, 3\nc, d = b, a\nc - d", {"a": 2, "b": 3}, 1),
+        ("lambda x, k=3: k * x", {"x": 1, "k": 3}, 3),
+        ("f = lambda t: t + 2", {"t": 1}, 3),
+        ("g = lambda t: t * w\nw = 4\ng(x)", {"w": 4, "x": 1}, 4),
         ("sum(x**k for k in range(3))", {"x": 1}, 3),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 
 from tests.course.lessons import LESSONS, exercises_of
 from tinygrad_edu.course.cells import Cell
+from tinygrad_edu.course.notebooks import as_notebook, lesson_names, script_of
 from tinygrad_edu.site import worker
 from tinygrad_edu.site.lessons import blocks_of, needed, split
 from tinygrad_edu.site.outputs import MAX_LETTERS
@@ -144,6 +145,26 @@ def test_a_notebooks_last_definition_is_loaded(cells, newline):
     notebook = {"cells": [{"cell_type": "code", "source": source} for source in sources]}
     work = {"01_derivatives/forward_slope": {"code": FORWARD}}
     assert unpack(json.dumps(notebook).encode(), "a.ipynb") == {"work": work}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [FORWARD, "check(forward_slope)"],
+        [FORWARD, "print(1)\ncheck(forward_slope)", "forward_slope = 2"],
+        ["def forward_slope(f, x, h): return 0\ncheck(forward_slope)", FORWARD],
+    ],
+)
+def test_an_answer_is_loaded_though_its_check_is_in_another_cell(cells):
+    notebook = {"cells": [{"cell_type": "code", "source": source} for source in cells]}
+    work = {"01_derivatives/forward_slope": {"code": FORWARD}}
+    assert unpack(json.dumps(notebook).encode(), "a.ipynb") == {"work": work}
+
+
+def test_no_lessons_own_cells_are_taken_for_answers():
+    for lesson in lesson_names():
+        notebook = json.dumps(as_notebook(script_of(lesson))).encode()
+        assert "holds no answers" in unpack(notebook, "a.ipynb")["failure"], lesson
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class Formula:
     """`f` takes the `inputs` by name. Each is a number to start from, or a range."""
 
     def __init__(self, text: str) -> None:
-        statements = _parsed_formula(text).body
+        statements = [new for old in _parsed_formula(text).body for new in _spelled_out(old)]
         imports = [s for s in statements if isinstance(s, ast.Import | ast.ImportFrom)]
         self._names = namespace()
         exec(compile(ast.Module([*imports], []), FILE, "exec"), self._names)
@@ -124,6 +124,26 @@ def _parsed_formula(text: str) -> ast.Module:
         if error.msg.startswith("invalid") and "literal" in error.msg:
             error.msg = "Write a product with a star: 2 * x, and not 2x."
         raise
+
+
+def _spelled_out(statement: ast.stmt) -> list[ast.stmt]:
+    """`a, b = 1, 2` as two lines, and a lambda as a `def`."""
+    new: list[ast.stmt]
+    match statement:
+        case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if len(names) == len(
+            values
+        ) and None not in map(_start, values):
+            new = [ast.Assign([name], value) for name, value in zip(names, values, strict=True)]
+        case ast.Expr(ast.Lambda() as function):
+            named = ast.Assign([ast.Name("_")], function)
+            return _spelled_out(ast.copy_location(named, statement))
+        case ast.Assign([ast.Name(name)], ast.Lambda(args, body)):
+            made: Any = ast.parse(f"def {name}(): pass").body[0]
+            made.args, made.body = args, [ast.copy_location(ast.Return(body), body)]
+            new = [made]
+        case _:
+            return [statement]
+    return [ast.copy_location(each, statement) for each in new]
 
 
 def _is_set(name: ast.Name) -> bool:

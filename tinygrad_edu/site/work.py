@@ -69,24 +69,31 @@ def unpack(name: str, content: bytes) -> Work:
 def _answers(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         cells = [
-            ("".join(cell["source"]), dict(cell.get("metadata", {})).get(_VERDICT))
+            ("".join(cell["source"]).replace("\r\n", "\n"), dict(cell.get("metadata", {})))
             for cell in json.loads(path.read_bytes())["cells"]
             if cell["cell_type"] == "code"
         ]
     except (KeyError, TypeError, ValueError):
         return  # it is no notebook
     known = {b.exercise: (name, b) for name in lesson_names() for b in blocks_of(name) if b.call}
-    checked = set()
-    for source, verdict in cells:
-        source = source.replace("\r\n", "\n")
-        *_, call = None, *CHECK.finditer(source)
-        if call and call[2] in known:
-            lesson, block = known[call[2]]
-            code = re.sub(r"\n{1,3}\Z", "", source[: call.start()])
-            defines = re.search(rf"(def|class) +{call[2]}\b|\b{call[2]} *=", code)
-            only_tries = call[2] in checked and not defines
-            checked.add(call[2])
-            # Neither a stub nor a cell that tries the answer out must replace it.
-            if code.strip() not in ("", block.source) and not only_tries:
+    for name in dict.fromkeys(call[2] for source, _ in cells for call in CHECK.finditer(source)):
+        if name not in known:
+            continue
+        lesson, block = known[name]
+        for code, metadata in _versions(name, cells):
+            if code.strip() not in ("", block.source):  # a stub must not replace an answer
+                verdict = metadata.get(_VERDICT)
                 kept = {"verdict": verdict} if isinstance(verdict, dict) else {}
-                yield f"{lesson}/{block.exercise}", {"code": code} | kept
+                yield f"{lesson}/{name}", {"code": code} | kept
+
+
+def _versions(name: str, cells: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """The cells that hold an answer, up to its `check`. Not those that only try it out."""
+    is_first = True
+    for source, metadata in cells:
+        *_, call = None, *(call for call in CHECK.finditer(source) if call[2] == name)
+        code = source[: call.start()] if call else CHECK.sub("", source)
+        defines = re.search(rf"(def|class) +{name}\b", code)
+        if defines or (call and (is_first or re.search(rf"\b{name} *=", code))):
+            is_first = False
+            yield re.sub(r"\n{1,3}\Z", "", code), metadata
