@@ -1,4 +1,5 @@
 import gc
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -83,10 +84,21 @@ def test_a_loss_that_blows_up_stops_before_that_step():
     assert np.isfinite(model.weight.data).all()
 
 
+def test_the_rate_is_not_blamed_first_while_the_numbers_are_small():
+    model, calls = nn.Linear(2, 1), itertools.count()
+
+    def loss(p, y):
+        return np.sqrt((p - y) ** 2 * (next(calls) < 3)).mean()
+
+    with pytest.raises(FloatingPointError, match=r"began: sqrt.*If the loss had been") as error:
+        tg.fit(model, loss, optim.SGD(model.parameters()), X, Y, epochs=9, progress=False)
+    assert "Most likely" not in str(error.value)
+
+
 @pytest.mark.parametrize(
     ("loss", "message"),
     [
-        (lambda p, y: np.log(p - 99).mean(), "loss is nan.*not the cause.*log"),
+        (lambda p, y: np.log(p - 99).mean(), "loss is nan.*log.*not the cause"),
         (lambda p, y: np.sqrt(p - p.data).mean(), "gradient is not finite.*sqrt"),
     ],
 )

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from tinygrad_edu import mistakes
 from tinygrad_edu.debug import progress_checks
 from tinygrad_edu.debug.findings import causes_first
@@ -19,10 +21,11 @@ from tinygrad_edu.debug.run import SOME_STEPS, UNTRAINED, Run, highest_rate
 from tinygrad_edu.engine.graph import N, Node, topological_order
 from tinygrad_edu.engine.hook import Tool, active, unwatched
 from tinygrad_edu.engine.value import Value
-from tinygrad_edu.op import Tensor
+from tinygrad_edu.op import Tensor, plain
 from tinygrad_edu.optim import Optimizer
 
 ENOUGH_STEPS = 20
+_BLOWN_UP = 1e6  # a healthy graph seldom holds a larger number
 # How many of the last steps are looked at, and after how many others at least. A longer run is
 # compared with guessing, and that takes more rows.
 _LAST_STEPS: dict[float, int] = {8: 12, 25: 25}
@@ -106,7 +109,7 @@ class Checkup:
             return cut_at(*self._listener.cut).message
         return "Compute it from the model's raw output, with no .data, .item(), argmax or round."
 
-    def why_it_blew_up(self) -> str:
+    def why_it_blew_up(self, loss: Value) -> str:
         if not self._optimizer._steps:
             return (
                 "No step has been taken with this optimizer, so its learning rate is not the "
@@ -115,6 +118,9 @@ class Checkup:
         rate = highest_rate(self._optimizer)
         unscaled = (f.message for f in self._run.design if f.kind == "unscaled-input")
         usual = f"Most likely lr={rate:g} is too large, or the inputs need scaling."
+        numbers = (np.abs(plain(node)) for node in topological_order(loss))
+        if not any(np.any((x > _BLOWN_UP) & (x < np.inf)) for x in numbers):
+            usual = f"If the loss had been rising, lr={rate:g} may also be too large."
         return " ".join([usual, *unscaled])
 
     def finish(self) -> None:

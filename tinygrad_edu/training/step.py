@@ -71,6 +71,6 @@ def _require_finite(loss: Value, step: Step, place: Place, checkup: Checkup) -> 
     optimizer.zero_grad()
     raise FloatingPointError(
         f"{what} in epoch {place[0]}, batch {place[1]}, so training stopped before that step. "
-        + checkup.why_it_blew_up()
-        + "".join(f" Where it began: {message}" for message in found[:1])
+        + "".join(f"Where it began: {message} " for message in found[:1])
+        + checkup.why_it_blew_up(loss)
     )
