@@ -7,6 +7,7 @@ from tests.explorers.tools import points_on, reading, send
 from tinygrad_edu import lab, optim
 from tinygrad_edu.explorers import terrain
 from tinygrad_edu.explorers.contours import outlines
+from tinygrad_edu.explorers.racers import Racer
 from tinygrad_edu.lab.surfaces import bowl, ravine
 
 
@@ -206,6 +207,19 @@ def test_names_go_on_the_map_and_the_start():
     assert [x["label"] for x in frame["start"]] == ["step", "b"]
     assert [frame["map"][axis]["label"] for axis in "xy"] == ["step", "b"]
     assert (start(frame), frame["racers"][0]["outcome"]) == ([-3, 1], "settling")
+
+
+@pytest.mark.parametrize(
+    ("make", "is_rate"),
+    [
+        (lambda p, alpha=0.001: optim.Adam(p, alpha), True),
+        (lambda p, alpha=0.9: optim.RMSprop(p, 0.1, alpha), False),
+        (partial(optim.RMSprop, alpha=0.2), False),
+    ],
+)
+def test_alpha_is_a_rate_or_a_decay(make, is_rate):
+    stops = Racer("it", make, 2).sliders["alpha"].stops
+    assert (0 < stops[0] < 0.001) == is_rate
 
 
 def test_a_class_may_have_its_own_name_for_the_rate():

@@ -79,4 +79,6 @@ def test_a_share_that_is_no_product_is_not_written_as_one():
     assert text.endswith(" = 5 × 1, but the op's rule gives 1\nTotal\n  dy/dx = 1")
     assert "5 × 1, but the op's rule gives 1" in tg.draw(y).source
     assert "5 × 1 = 1" not in tg.draw(y).steps()._repr_html_()
+    hints = [step.question.hint for step in tg.draw(y)._story if step.question]
+    assert [hint.startswith("Multiply") for hint in hints] == [True, False]
     assert "The one path" in str(tg.explain(clip_grad(x) * 0.5, x))

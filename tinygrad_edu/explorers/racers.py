@@ -110,12 +110,13 @@ def _attributes(make: Callable[..., Any], size: int) -> tuple[dict[str, Any], ob
 def _sliders(settings: Mapping[str, Any], kind: object) -> Iterator[tuple[str, Slider]]:
     for key, x in settings.items():
         is_unused = key != "momentum" or kind in (SGD, RMSprop)  # if it is 0
+        is_rate = key == "alpha" and "lr" not in settings  # as in Adam's paper, if it is small
         if key == "betas" and isinstance(x, tuple | list) and len(x) == 2:
             for i, label in enumerate(["β₁", "β₂"]):
                 yield f"betas[{i}]", Slider(label, float(x[i]), below_one())
         elif isinstance(x, bool) or not isinstance(x, Real) or key == "eps":
             continue
-        elif key in _FRACTIONS and (x or not is_unused):
+        elif key in _FRACTIONS and (x or not is_unused) and not (is_rate and 0 < float(x) < 0.5):
             yield key, Slider(key, float(x), below_one())
         elif key == "lr" or (x and (key in _USUAL or (isinstance(x, float) and x > 0))):
             yield key, Slider(key, float(x), by_ratio(float(x)))

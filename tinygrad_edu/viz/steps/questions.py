@@ -23,12 +23,15 @@ def ask_share(edge: Edge, labels: Labels) -> Question:
     source, target = edge.source, edge.target
     if edge.is_scalar:
         incoming, local = TEXT.number(target.gradient), equation(edge.partial(), edge.rule())
+        hint = f"Multiply {incoming} by the local derivative, {local}."
+        if edge.is_overruled:
+            hint = f"This op's rule does more than multiply. See what it does to {incoming}."
         return Question(
             f"{target.computation()}, and its gradient is {incoming}. What share goes back to "
             f"{edge.receiver}?",
             TEXT.number(edge.share),
             _part_of(edge.share, 0.01),
-            f"Multiply {incoming} by the local derivative, {local}.",
+            hint,
             [
                 (TEXT.number(edge.local), "That is the local derivative, without the gradient."),
                 (incoming, "That is the incoming gradient, without the local derivative."),
