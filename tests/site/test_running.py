@@ -153,12 +153,23 @@ def test_a_notebooks_last_definition_is_loaded(cells, newline):
         [FORWARD, "check(forward_slope)"],
         [FORWARD, "print(1)\ncheck(forward_slope)", "forward_slope = 2"],
         ["def forward_slope(f, x, h): return 0\ncheck(forward_slope)", FORWARD],
+        [FORWARD, "check(forward_slope)", "# def forward_slope(f, x, h):\n#     return 0"],
+        [FORWARD, "check(forward_slope)", "def other():\n    def forward_slope(): pass"],
+        [FORWARD, "check(forward_slope)", "%%timeit\ndef forward_slope(): pass"],
     ],
 )
 def test_an_answer_is_loaded_though_its_check_is_in_another_cell(cells):
     notebook = {"cells": [{"cell_type": "code", "source": source} for source in cells]}
     work = {"01_derivatives/forward_slope": {"code": FORWARD}}
     assert unpack(json.dumps(notebook).encode(), "a.ipynb") == {"work": work}
+
+
+def test_a_copy_in_another_answer_does_not_replace_the_original():
+    work = {
+        "01_derivatives/forward_slope": {"code": FORWARD},
+        "01_derivatives/central_slope": {"code": f"def forward_slope(): pass\n{CENTRAL}"},
+    }
+    assert unpack(base64.b64decode(ask("pack", answers=work))) == {"work": work}
 
 
 def test_no_lessons_own_cells_are_taken_for_answers():

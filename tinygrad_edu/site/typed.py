@@ -18,6 +18,10 @@ from tinygrad_edu.site.lessons import globals_read
 
 FILE = "<playground>"
 _NUMPYS = "sin cos tan arcsin arccos arctan sinh cosh tanh exp log sqrt maximum minimum pi e"
+# Which arguments of these functions are sizes.
+_SIZES = {"linspace": slice(2, 3), "full": slice(1)} | dict.fromkeys(
+    ("range", "arange", "ones", "zeros", "eye", "reshape", "rand", "randn"), slice(None)
+)
 
 
 def namespace() -> dict[str, Any]:
@@ -130,9 +134,9 @@ def _spelled_out(statement: ast.stmt) -> list[ast.stmt]:
     """`a, b = 1, 2` as two lines, and a lambda as a `def`."""
     new: list[ast.stmt]
     match statement:
-        case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if len(names) == len(
-            values
-        ) and None not in map(_start, values):
+        case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if None not in map(_start, values):
+            if list(map(type, names)) != [ast.Name] * len(values):
+                return [statement]
             new = [ast.Assign([name], value) for name, value in zip(names, values, strict=True)]
         case ast.Expr(ast.Lambda() as function):
             named = ast.Assign([ast.Name("_")], function)
@@ -154,8 +158,13 @@ def _used_as_integers(statement: ast.stmt) -> set[str]:
     names: set[str] = set()
     for node in ast.walk(statement):
         match node:
-            case (ast.Call(ast.Name("range")) as inside) | ast.Subscript(slice=inside):
-                names.update(n.id for n in ast.walk(inside) if isinstance(n, ast.Name))
+            case ast.Call(ast.Name(called) | ast.Attribute(attr=called), args) if called in _SIZES:
+                inside: ast.AST = ast.Tuple(args[_SIZES[called]])
+            case ast.Subscript(slice=inside) | ast.keyword("axis" | "size" | "shape", inside):
+                pass
+            case _:
+                continue
+        names.update(n.id for n in ast.walk(inside) if isinstance(n, ast.Name))
     return names
 
 

@@ -91,9 +91,16 @@ def _versions(name: str, cells: list[tuple[str, Any]]) -> Iterator[tuple[str, An
     """The cells that hold an answer, up to its `check`. Not those that only try it out."""
     is_first = True
     for source, metadata in cells:
-        *_, call = None, *(call for call in CHECK.finditer(source) if call[2] == name)
-        code = source[: call.start()] if call else CHECK.sub("", source)
-        defines = re.search(rf"(def|class) +{name}\b", code)
-        if defines or (call and (is_first or re.search(rf"\b{name} *=", code))):
-            is_first = False
-            yield re.sub(r"\n{1,3}\Z", "", code), metadata
+        *_, call = None, *CHECK.finditer(source)
+        if call:
+            code = re.sub(r"\n{1,3}\Z", "", source[: call.start()])
+            defines = re.search(rf"(def|class) +{name}\b|\b{name} *=", code)
+            if call[2] != name or not (defines or is_first):
+                continue
+        else:
+            code = source.rstrip("\n")
+            defines = re.search(rf"^((def|class) +{name}\b|{name} *= *lambda)", code, re.MULTILINE)
+            if not defines or code.lstrip().startswith("%%"):
+                continue
+        is_first = False
+        yield code, metadata
