@@ -60,6 +60,8 @@ def verdict(*codes):
         ["%%writefile my_slopes.py\n" + RIGHT, "%run my_slopes.py"],
         [*(f"%%writefile my_slopes.py\n{code}" for code in (WRONG, RIGHT)), "%run my_slopes.py"],
         ["%%writefile my_slopes.py\n" + USES_K, "%%writefile -a my_slopes.py\nk = 5", IMPORT],
+        [f"%%writefile my_slopes.py\n{RIGHT[:-1]}", "%%writefile ./my_slopes.py -a\nk = 0", IMPORT],
+        ["d = {}\nfor k in [5]:\n    d['a', k + 1] = %time k", USES_K],
         ["%%writefile 'my_slopes.py'\n# x²\n" + RIGHT, IMPORT],
         [BROKEN, "if True:\n" + indent(RIGHT, "  ")],
         [BROKEN, "%%writefile my_slopes.py\n" + RIGHT, "from my_slopes import *"],
@@ -106,6 +108,7 @@ def test_a_notebook_that_is_saved_as_a_script_loses_no_marks(saved, codes):
 def test_line_magics_in_a_saved_script():
     script = saved_by_jupyter("%time a = 2\nif a:\n    k = %time a + len('abc')", USES_K)
     assert verdict(script).status == "passed"
+    assert verdict(saved_by_jupyter("d = {}\nfor k in [5]:\n    d[k % 2] = %time k", USES_K))
 
 
 def test_code_after_a_hidden_cell_keeps_its_line_numbers():

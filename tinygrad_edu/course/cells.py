@@ -3,6 +3,7 @@
 import ast
 import io
 import json
+import os
 import re
 import tokenize
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ _PYTHON_CELL_MAGICS = ("time", "capture", "prun")
 _PROMPT = re.compile(r"^ *(>>>|In \[\d+\]:|\.{3,}:?)( |$)", re.MULTILINE)
 _STATEMENT = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}]")
 _UNFINISHED = re.compile("never closed|unterminated triple|unexpected EOF")
-_ASSIGNMENT = r"(?:[\w.,()\[\] ]+= *)?"
+_ASSIGNMENT = r"(?:[^=#%!?]+= *)?"
 # What IPython adds to Python, and what stands in for it. The first that fits counts.
 _IPYTHON = {
     rf"({_ASSIGNMENT})%time +(.*)": r"\1\2",
@@ -99,8 +100,9 @@ def _unwrapped(code: str) -> str:
 
 def _writing(arguments: str, text: str) -> str:
     """Code that writes a file, but changes only one that this run has made."""
-    name = re.sub(r"^(-a|--append) +", "", arguments)
-    name, mode = name.strip("'\""), "w" if name == arguments else "a"
+    name, appends = re.subn(r"(^| )(-a|--append)( |$)", "", arguments)
+    name, mode = os.path.normpath(name.strip(" '\"")), "a" if appends else "w"
+    text = text.removesuffix("\n") + "\n"  # as IPython ends each cell
     mode = f"{mode!r} if {name!r} in globals().setdefault('__written__', []) else 'x'"
     return f"with open({name!r}, {mode}, encoding='utf-8') as _file: " + (
         f"_file.write({text!r}); __written__.append({name!r})"

@@ -31,4 +31,5 @@ def as_typed(script: str) -> list[str]:
 
 
 def _line_magic(found: re.Match[str]) -> str:
-    return "%{} {}".format(*ast.literal_eval(found[1]))
+    magic, rest = ast.literal_eval(found[1])
+    return f"%run {rest}" if magic == "run" else str(rest)
