@@ -36,6 +36,7 @@ def read(tmp_path):
         'student, name\n1, "Student É"\n2, "Student 2",,',
         '"First name","Last name","ID number",Groups\nStudent,É,,"a, b"\nStudent,2,,',
         "Surname,Name\nÉ,Student\n2,Student",
+        'name,note\n"Student É" ,"two\nlines" \nStudent 2,',
         "Name,Last name\nStudent É,É\nStudent 2,2",
         'name,note\n"Student É" ,\nStudent 2,"two\n""lines"""\n',
     ],
@@ -46,6 +47,10 @@ def test_as_spreadsheets_save_it(read, text):
 
 def test_a_lone_columns_commas_belong_to_the_names(read):
     assert [s.name for s in read('name\nA, Student\n"B, Student"')] == ["A, Student", "B, Student"]
+
+
+def test_a_surname_may_also_be_a_first_name(read):
+    assert [s.name for s in read("Name,Surname\nA B,B\nC,D")] == ["A B B", "C D"]
 
 
 def test_canvas(read):
@@ -72,6 +77,7 @@ def test_moodles_grading_worksheet(read):
         ("", "no column"),
         ("name\n\n", "no students"),
         ("name,id\nA, Student,1", "quotes around"),
+        ('name,id\nA,1\n"B,2', "line 3 that is not closed"),
         ('name\nA\n"B\nC', "line 3 that is not closed"),
         ('name;note\nA;"late\nB;\nC;"ill"\nD;', "line 2 that is not closed"),
         ('name,id\n"A, Student,1\n"B, Student",2', "line 2 that is not closed"),

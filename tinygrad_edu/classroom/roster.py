@@ -35,7 +35,10 @@ class Student:
 def read_roster(path: Path) -> list[Student]:
     """The students in the file's order, each with a `label` and a `file_name` of their own."""
     headings, rows = _table(path)
+    rows = [row for row in rows if list(map(_heading, row)) != headings]  # as in two pasted lists
     name_columns = _name_columns(headings)
+    if name_columns[1:] and headings[name_columns[0]] == "name":
+        name_columns = name_columns[: 1 if _are_whole_names(rows, *name_columns) else 2]
     id_columns = [headings.index(h) for h in _ID if h in headings]
     id_columns = [i for i in id_columns if i not in name_columns]
     from_canvas = "id" in headings and (
@@ -43,10 +46,8 @@ def read_roster(path: Path) -> list[Student]:
     )
     students: list[Student] = []
     for row in rows:
-        if list(map(_heading, row)) == headings:  # two lists, one pasted under the other
-            continue
         ids = {i: _plain_id(row[i]) for i in id_columns if row[i]}
-        name = _joined({headings[i]: row[i] for i in name_columns if row[i]})
+        name = " ".join(row[i] for i in name_columns if row[i])
         if name in (_CANVAS_EXTRAS if from_canvas else ()) or name.rstrip(":").lower() == "total":
             continue
         account = ids.get(headings.index("id"), "") if from_canvas else ""
@@ -60,11 +61,10 @@ def read_roster(path: Path) -> list[Student]:
     return told_apart(students)
 
 
-def _joined(parts: dict[str, str]) -> str:
-    """Beside a surname, a column called name may hold the first name or the whole one."""
-    words = [set(re.split("[ ,]+", part.casefold())) for part in parts.values()]
-    is_whole = "name" in parts and len(words) == 2 and words[0] > words[1]
-    return parts["name"] if is_whole else " ".join(parts.values())
+def _are_whole_names(rows: list[list[str]], name: int, surname: int) -> bool:
+    """Beside a surname, a column called name may hold first names, or whole ones."""
+    words = [[set(re.findall(r"\w+", row[i].casefold())) for i in (name, surname)] for row in rows]
+    return all(whole >= part for whole, part in words)
 
 
 def _plain_id(cell: str) -> str:
@@ -145,7 +145,7 @@ def _tables(text: str, separator: str, path: Path) -> Iterator[tuple[list[str], 
 def _refuse_open_quotes(text: str, separator: str, path: Path) -> None:
     """One would take the rows below it into its cell, and those students would be missing."""
     read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
-    lines = io.StringIO(text.rstrip()).readlines()
+    lines = io.StringIO(re.sub('" +', '"', text) + "\n\n").readlines()
     reader = read(lines)
     for start, end in pairwise([0, *(reader.line_num for _ in reader)]):
         try:
