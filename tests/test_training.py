@@ -90,7 +90,7 @@ def test_the_rate_is_not_blamed_first_while_the_numbers_are_small():
     def loss(p, y):
         return np.sqrt((p - y) ** 2 * (next(calls) < 3)).mean()
 
-    with pytest.raises(FloatingPointError, match=r"began: sqrt.*If the loss had been") as error:
+    with pytest.raises(FloatingPointError, match=r"began: sqrt.*can also lead there") as error:
         tg.fit(model, loss, optim.SGD(model.parameters()), X, Y, epochs=9, progress=False)
     assert "Most likely" not in str(error.value)
 

@@ -215,6 +215,7 @@ def test_names_go_on_the_map_and_the_start():
         (lambda p, alpha=0.001: optim.Adam(p, alpha), True),
         (lambda p, alpha=0.9: optim.RMSprop(p, 0.1, alpha), False),
         (partial(optim.RMSprop, alpha=0.2), False),
+        (lambda p, learning_rate=0.1, alpha=0.3: optim.RMSprop(p, learning_rate, alpha), False),
     ],
 )
 def test_alpha_is_a_rate_or_a_decay(make, is_rate):

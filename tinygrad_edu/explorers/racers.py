@@ -108,9 +108,10 @@ def _attributes(make: Callable[..., Any], size: int) -> tuple[dict[str, Any], ob
 
 
 def _sliders(settings: Mapping[str, Any], kind: object) -> Iterator[tuple[str, Slider]]:
+    has_rate = any(key in ("lr", "eta") or "rate" in key or "step" in key for key in settings)
     for key, x in settings.items():
         is_unused = key != "momentum" or kind in (SGD, RMSprop)  # if it is 0
-        is_rate = key == "alpha" and "lr" not in settings  # as in Adam's paper, if it is small
+        is_rate = key == "alpha" and not has_rate  # as in Adam's paper, if it is small
         if key == "betas" and isinstance(x, tuple | list) and len(x) == 2:
             for i, label in enumerate(["β₁", "β₂"]):
                 yield f"betas[{i}]", Slider(label, float(x[i]), below_one())

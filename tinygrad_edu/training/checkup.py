@@ -120,7 +120,7 @@ class Checkup:
         usual = f"Most likely lr={rate:g} is too large, or the inputs need scaling."
         numbers = (np.abs(plain(node)) for node in topological_order(loss))
         if not any(np.any((x > _BLOWN_UP) & (x < np.inf)) for x in numbers):
-            usual = f"If the loss had been rising, lr={rate:g} may also be too large."
+            usual = f"A rate that is too large can also lead there, and yours is lr={rate:g}."
         return " ".join([usual, *unscaled])
 
     def finish(self) -> None:
