@@ -87,8 +87,12 @@ def saved_by_jupyter(*codes):
 
 def saved_by_colab(*codes):
     title = "# Commented out IPython magic to ensure Python compatibility.\n"
-    hidden = (title + indent(code, "# ", bool) if code[0] == "%" else code for code in codes)
-    return "\n\n".join(hidden)
+
+    def saved(code):
+        hidden = indent(code, "# ", lambda line: "%%" in code or line.lstrip().startswith("%"))
+        return code if hidden == code else title + hidden
+
+    return "\n\n".join(map(saved, codes))
 
 
 @pytest.mark.parametrize("saved", [saved_by_jupyter, saved_by_colab])
@@ -99,6 +103,9 @@ def saved_by_colab(*codes):
         [WRONG, "%%capture out\n" + RIGHT, "%%timeit\n" + WRONG, "%%bash\nls"],
         ["k = 4", "%%time\n# mine\nk += 2", "k -= 1", "def other(:", USES_K],
         ["%%writefile my_slopes.py\n" + RIGHT, IMPORT],
+        ["%%writefile my_slopes.py\n" + RIGHT, "%run my_slopes.py"],
+        ["a = 2\n\n%matplotlib inline\nif a:\n    %time k = a + 3", USES_K],
+        ["%time k = 5", "# %time k = 4", USES_K],
     ],
 )
 def test_a_notebook_that_is_saved_as_a_script_loses_no_marks(saved, codes):
@@ -109,6 +116,11 @@ def test_line_magics_in_a_saved_script():
     script = saved_by_jupyter("%time a = 2\nif a:\n    k = %time a + len('abc')", USES_K)
     assert verdict(script).status == "passed"
     assert verdict(saved_by_jupyter("d = {}\nfor k in [5]:\n    d[k % 2] = %time k", USES_K))
+
+
+def test_colab_also_hides_a_cell_with_a_comment_first_and_a_line_that_starts_with_a_remainder():
+    assert verdict(saved_by_colab("# mine\n%%time\nk = 5", USES_K)).status == "passed"
+    assert verdict(saved_by_colab("k = (12\n     % 7)", USES_K)).status == "passed"
 
 
 def test_code_after_a_hidden_cell_keeps_its_line_numbers():
