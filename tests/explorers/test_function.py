@@ -46,6 +46,26 @@ def test_every_number_follows_and_the_layout_holds_still(monkeypatch):
     assert places(after) == places(before) == places(send(explorer, "type", "b", "-1.2345e-7"))
 
 
+@pytest.mark.parametrize(
+    ("f", "x", "said"),
+    [
+        (lambda x: x.relu(), 0, "rises by about 0.01, where the tangent predicts a change of 0."),
+        (abs, -0.002, "rises by about 0.006, where the tangent predicts a change of -0.01."),
+        (
+            lambda x: 1 / x,
+            -0.005,
+            "rises by about 400, where the tangent predicts a change of -400.",
+        ),
+        (lambda x: (-x).log(), -0.005, "has no finite value."),
+        (lambda x: x**2, 0, "hardly moves."),
+        (lambda x: x**2, -1, "falls by about 0.02."),
+    ],
+)
+def test_the_sentence_about_a_nudge_is_true(f, x, said):
+    frame = send(tg.explore(lambda x: f(x), x=(-2, 2)), "type", "x", str(x))
+    assert f"Raise x by 0.01, and out {said}" in frame["sentence"]
+
+
 def test_the_plot_has_the_curve_the_point_and_the_tangent_of_the_chosen_input():
     explorer = tg.explore(lambda a, b: a * b**2, a=2, b=(-1, 3))
     frame = send(explorer, "choose", "b")

@@ -2,12 +2,13 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_edu.convert import Array
 from tinygrad_edu.describe.names import tidy
 from tinygrad_edu.describe.nonfinite import backward_faults, forward_faults
 from tinygrad_edu.engine.mode import recording
@@ -145,17 +146,20 @@ class FunctionExplorer(Explorer):
         if here.terms[self._chosen] is None:
             return f"No path in the graph leads from {slider.label} to {self._name} here."
         nudge = 10.0 ** math.floor(math.log10((slider.high - slider.low) / 200))
-        effect = f"{'rises' if slope > 0 else 'falls'} by about {abs(slope) * nudge:.3g}"
+        (change,) = self._outputs_at([slider.value + nudge]) - here.output
         return (
             f"The tangent's slope is {TEXT.derivative(self._name, slider.label)} = "
             f"{TEXT.number(slope)}. Raise {slider.label} by {nudge:g}, and {self._name} "
-            f"{effect if slope else 'hardly moves'}."
+            f"{_effect(slope * nudge, change, nudge)}."
         )
+
+    def _outputs_at(self, xs: Iterable[float]) -> Array:
+        return heights(lambda x: self._call(self._values() | {self._chosen: x}), xs)
 
     def _plot(self, here: _Evaluation | None) -> Json:
         slider = self._inputs[self._chosen]
         xs = np.linspace(slider.low, slider.high, _SAMPLES)
-        ys = heights(lambda x: self._call(self._values() | {self._chosen: x}), xs)
+        ys = self._outputs_at(xs)
         self._heights = Axis.around(self._name, usual(ys)).steadied(self._heights)
         chart = Chart(Axis(slider.label, slider.low, slider.high), self._heights)
         curve = chart.curve(xs, ys)
@@ -165,6 +169,19 @@ class FunctionExplorer(Explorer):
         tangent = np.column_stack([xs, y + slope * (xs - x)])
         lines = [curve, chart.line(tangent, "tangent")] if math.isfinite(y + slope) else [curve]
         return chart.shown(lines, chart.dots([x, y], "here"))
+
+
+def _effect(predicted: float, change: float, nudge: float) -> str:
+    """What the slope predicts, or what really happens if that differs, as at a kink or a pole."""
+
+    def moves(by: float) -> str:
+        return f"{'rises' if by > 0 else 'falls'} by about {abs(by):.3g}" if by else "hardly moves"
+
+    if not math.isfinite(change):
+        return "has no finite value"
+    if abs(change - predicted) <= (abs(predicted) or nudge) / 10:
+        return moves(predicted)
+    return f"{moves(change)}, where the tangent predicts a change of {predicted + 0:.3g}"
 
 
 def _positional(f: Callable[..., Any], names: list[str]) -> tuple[str, ...]:
