@@ -23,7 +23,7 @@ def ratios():
                 ax.barh(i, ratio - 1, 0.6, left=1, xerr=spread, color=plots.COLOURS[ratio < 1])
                 ax.text(max(ratio + spread, 1) * 1.04, i, f"{ratio:.2f}", va="center")
         ax.axvline(1, color="black", linewidth=0.8)
-        ax.set(xscale="log", xlim=(0.3, 16), ylim=(len(rows) - 0.5, -0.5))
+        ax.set(xscale="log", xlim=(0.3, 20), ylim=(len(rows) - 0.5, -0.5))
         ax.set(title=title, xlabel="times as fast")
         ax.set_xticks([0.5, 1, 2, 4, 8], ["0.5", "1", "2", "4", "8"])
         ax.minorticks_off()
