@@ -36,9 +36,7 @@ def read_roster(path: Path) -> list[Student]:
     """The students in the file's order, each with a `label` and a `file_name` of their own."""
     headings, rows = _table(path)
     rows = [row for row in rows if list(map(_heading, row)) != headings]  # as in two pasted lists
-    name_columns = _name_columns(headings)
-    if name_columns[1:] and headings[name_columns[0]] == "name":
-        name_columns = name_columns[: 1 if _are_whole_names(rows, *name_columns) else 2]
+    name_columns = _name_columns(headings, rows)
     id_columns = [headings.index(h) for h in _ID if h in headings]
     id_columns = [i for i in id_columns if i not in name_columns]
     from_canvas = "id" in headings and (
@@ -59,12 +57,6 @@ def read_roster(path: Path) -> list[Student]:
     if not students:
         raise ValueError(f"{path} lists no students under its headings.")
     return told_apart(students)
-
-
-def _are_whole_names(rows: list[list[str]], name: int, surname: int) -> bool:
-    """Beside a surname, a column called name may hold first names, or whole ones."""
-    words = [[set(re.findall(r"\w+", row[i].casefold())) for i in (name, surname)] for row in rows]
-    return all(whole >= part for whole, part in words)
 
 
 def _plain_id(cell: str) -> str:
@@ -160,8 +152,17 @@ def _heading(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell).lower()
 
 
-def _name_columns(headings: list[str]) -> list[int]:
+def _name_columns(headings: list[str], rows: Sequence[list[str]] = ()) -> list[int]:
     whole, first, last = (
         [headings.index(h) for h in kind if h in headings][:1] for kind in (_NAME, _FIRST, _LAST)
     )
-    return first + last if first and last else whole
+    if not (first and last):
+        return whole
+    is_whole = headings[first[0]] == "name" and _are_whole_names(rows, first[0], last[0])
+    return first if is_whole else first + last
+
+
+def _are_whole_names(rows: Sequence[list[str]], name: int, surname: int) -> bool:
+    """Beside a surname, a column called name may hold first names, or whole ones."""
+    words = [[set(re.findall(r"\w+", row[i].casefold())) for i in (name, surname)] for row in rows]
+    return all(whole >= part for whole, part in words)

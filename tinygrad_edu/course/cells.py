@@ -101,10 +101,12 @@ def _unwrapped(code: str) -> str:
 def _writing(arguments: str, text: str) -> str:
     """Code that writes a file, but changes only one that this run has made."""
     name, appends = re.subn(r"(^| )(-a|--append)( |$)", "", arguments)
-    name, mode = os.path.normpath(name.strip(" '\"")), "a" if appends else "w"
+    name = os.path.normpath(name.strip(" '\""))
     text = text.removesuffix("\n") + "\n"  # as IPython ends each cell
-    mode = f"{mode!r} if {name!r} in globals().setdefault('__written__', []) else 'x'"
-    return f"with open({name!r}, {mode}, encoding='utf-8') as _file: " + (
+    is_ours = f"{name!r} in globals().setdefault('__written__', [])"
+    mode = f"{'a' if appends else 'w'!r} if {is_ours} else 'x'"
+    return (
+        f"with open({name!r}, {mode}, encoding='utf-8') as _file: "
         f"_file.write({text!r}); __written__.append({name!r})"
     )
 

@@ -6,7 +6,7 @@ import re
 # Jupyter writes calls, whose arguments are strings. Colab turns a line or a cell into comments.
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"""  # those of `repr`
 _TEXT = rf"""(?:'(?:[^'\\\n]|{_ESCAPE})*'|"(?:[^"\\\n]|{_ESCAPE})*")"""
-_LINE = re.compile(rf"get_ipython\(\)\.run_line_magic(\('(?:time|run)', {_TEXT}\))$", re.MULTILINE)
+_CALL = re.compile(rf"get_ipython\(\)\.run_line_magic(\('(?:time|run)', {_TEXT}\))$", re.MULTILINE)
 _BY_COLAB = r"(?<=to ensure Python compatibility\.\n)"
 _CELL = re.compile(
     rf"^get_ipython\(\)\.run_cell_magic(?P<call>\('\w+', {_TEXT}, {_TEXT}\))$"
@@ -15,7 +15,7 @@ _CELL = re.compile(
 )
 # Nothing marks the end of Colab's cell. Past its first magic's paragraph, a comment stays one.
 _COMMENTED = r"^# (?=[ \t]*%(?!%))"
-_LINES = re.compile(rf"{_BY_COLAB}(?:.*\n)*?{_COMMENTED}.*(?:\n.+)*", re.MULTILINE)
+_HIDDEN = re.compile(rf"{_BY_COLAB}(?:.*\n)*?{_COMMENTED}.*(?:\n.+)*", re.MULTILINE)
 
 
 def as_typed(script: str) -> list[str]:
@@ -29,7 +29,7 @@ def as_typed(script: str) -> list[str]:
         parts += [(start, script[start : found.start()]), (found.start(), cell)]
         start = found.end()
     return [
-        "\n" * script.count("\n", 0, at) + _LINES.sub(_uncommented, _LINE.sub(_line_magic, code))
+        "\n" * script.count("\n", 0, at) + _HIDDEN.sub(_uncommented, _CALL.sub(_line_magic, code))
         for at, code in [*parts, (start, script[start:])]
     ]
 

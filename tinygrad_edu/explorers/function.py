@@ -181,7 +181,7 @@ def _effect(predicted: float, change: float, nudge: float) -> str:
         return "has no finite value"
     if abs(change - predicted) <= (abs(predicted) or nudge) / 10:
         return moves(predicted)
-    return f"{moves(change)}, where the tangent predicts a change of {predicted + 0:.3g}"
+    return f"{moves(change)}, where the tangent predicts a change of {predicted:z.3g}"
 
 
 def _positional(f: Callable[..., Any], names: list[str]) -> tuple[str, ...]:
