@@ -96,7 +96,7 @@ def test_a_long_sum_stays_accurate():
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC"])
 def test_a_thin_product_in_halves(sizes, orders, rng, monkeypatch):
     parts = []
-    monkeypatch.setattr(lowering, "HAS_AVX512", True)
+    monkeypatch.setattr(lowering, "has_avx512", lambda: True)
     monkeypatch.setattr(program, "halves", lambda x: parts.append(lowering.halves(x)) or parts[-1])
 
     def factors():

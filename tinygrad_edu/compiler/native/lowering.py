@@ -2,10 +2,10 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.core.codegen import get_host_cpu_features
 
 from tinygrad_edu.compiler import lines
 from tinygrad_edu.compiler.lines import Line, Listing
@@ -13,7 +13,6 @@ from tinygrad_edu.compiler.native.loops import can_loop
 
 # Up to so many multiplications, OpenBLAS with AVX-512 reads the factors as they lie.
 SMALL_PRODUCT = 1_000_000
-HAS_AVX512 = "+avx512vl" in get_host_cpu_features()  # type: ignore[no-untyped-call]
 
 
 def join(shape: tuple[int, ...], fill: Any, indices: list[Any], *pieces: Any) -> None:
@@ -119,13 +118,20 @@ def _is_better_turned(line: Line, uses: Counter[Line]) -> bool:
     )
 
 
+@cache
+def has_avx512() -> bool:
+    from numba.core.codegen import get_host_cpu_features  # so that this file imports without it
+
+    return "+avx512vl" in get_host_cpu_features()  # type: ignore[no-untyped-call]
+
+
 def halves(product: Line) -> list[tuple[slice, slice]]:
     """The rows and columns of two small products that are quicker than this one, if there are such.
 
     BLAS first repacks the factors of a larger one, and in a thin one that takes much of the time.
     """
     a, b = product.args
-    if not (HAS_AVX512 and len(a.shape) == len(b.shape) == 2 and product.dtype == np.float32):
+    if not (has_avx512() and len(a.shape) == len(b.shape) == 2 and product.dtype == np.float32):
         return []
     if min(*a.shape, *b.shape) > 24 or not 1 < a.size * b.shape[1] / SMALL_PRODUCT < 2:
         return []
